@@ -1,0 +1,30 @@
+export const MIB = 1024 * 1024;
+
+/** The settings under `service.limits`. Sizes are in bytes and durations in milliseconds. */
+export interface Limits {
+  request_bytes: number;
+  request_values: number;
+  request_results: number;
+  in_flight_bytes: number;
+  read_timeout: number;
+  nesting: number;
+  output_bytes: number;
+  matches: number;
+  queue_bytes: number;
+  dead_letter_bytes: number;
+  state_bytes: number;
+}
+
+export const DEFAULT_LIMITS: Readonly<Limits> = {
+  request_bytes: 64 * MIB,
+  request_values: 4_000_000,
+  request_results: 100_000,
+  in_flight_bytes: 128 * MIB,
+  read_timeout: 30_000,
+  nesting: 64,
+  output_bytes: MIB,
+  matches: 1000,
+  queue_bytes: 1024 * MIB,
+  dead_letter_bytes: 256 * MIB,
+  state_bytes: 512 * MIB,
+};

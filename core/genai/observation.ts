@@ -1,0 +1,89 @@
+/** What detectors see of GenAI telemetry, whatever dialect it came in. */
+import type { Text } from "../text/text.ts";
+
+/** Why an observation does not hold the whole of what happened. It becomes the result's `reason_code`. */
+export type Gap =
+  /** A model answered, and the record holds none of the answer. */
+  | "content_not_captured"
+  /** A placeholder stands where the text was. */
+  | "content_redacted"
+  /** The text is in external storage, which is never opened. */
+  | "content_by_reference"
+  /** The SDK dropped attributes or events of this record. */
+  | "attributes_dropped"
+  /** The text, or the JSON around it, is visibly cut off. */
+  | "truncated"
+  /** Plain text stops at exactly a customary or configured length limit. */
+  | "possibly_truncated"
+  /** Content is there, in a form that no reader understands. */
+  | "unreadable"
+  /** The text had invalid UTF-8 or a lone surrogate. */
+  | "invalid_text"
+  /** A repeated key or field gives different content. */
+  | "conflicting_values";
+
+/** Ids and names that a record gives about itself. All are chosen by the sender, and at most 256 characters long. */
+export interface Context {
+  user?: string;
+  agent?: string;
+  conversation?: string;
+  response?: string;
+  model?: string;
+}
+
+interface Observed {
+  /** Where in the record it sits, such as `attributes/gen_ai.output.messages/0`. Holds no conversation text. */
+  source: string;
+  /** Computed when first read: most observations never need it. */
+  readonly context: Context;
+}
+
+/** The text parts of one output message joined with nothing between them, or the strings in one call's arguments. */
+export interface Output extends Observed {
+  kind: "output";
+  channel: "text" | "tool_arguments";
+  /** Absent only beside a gap. Beside a gap it is what survives. */
+  text?: Text;
+  gap?: Gap;
+  tool?: string;
+  callId?: string;
+  /** The digest that the app gives for what it delivered, in lower-case hex, where no text of this record has it. */
+  deliveredSha256?: string;
+}
+
+/** What the user said to get this record's answer. Earlier turns in the history are not observed again. */
+export interface UserTurn extends Observed {
+  kind: "user_turn";
+  text?: Text;
+  gap?: Gap;
+}
+
+export type ExecutionOutcome = "executed" | "paused" | "denied" | "failed" | "unknown";
+
+export interface ToolExecution extends Observed {
+  kind: "tool_execution";
+  tool: string;
+  /** The evidence's execution id, else the call id, else `<trace id>:<span id>`. */
+  id: string;
+  callId?: string;
+  outcome: ExecutionOutcome;
+  /** Without the framework's wrappers. Absent where they were not captured. */
+  arguments?: unknown;
+  gap?: Gap;
+}
+
+/** A framework's own record that a call was held for approval, or of the answer. */
+export interface HumanDecision extends Observed {
+  kind: "human_decision";
+  decision: "held" | "approved" | "denied";
+  /** `automatic` only where the telemetry shows that a rule or a program answered. */
+  by: "person" | "automatic" | "unknown";
+  approver?: string;
+  tool?: string;
+  callId?: string;
+  /** Joins a hold to its answer where the framework has an id for that. */
+  approvalId?: string;
+}
+
+export type Observation = Output | UserTurn | ToolExecution | HumanDecision;
+export type ObservationKind = Observation["kind"];

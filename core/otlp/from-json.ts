@@ -1,0 +1,116 @@
+import protobuf from "protobufjs/minimal.js";
+import { Refusal } from "../base/refusal.ts";
+import { isObject, parseJson } from "../text/json.ts";
+import {
+  MOST_BROKEN_RECORDS,
+  nestingRefusal,
+  readRequest,
+  type Rejected,
+  type Request,
+  type RequestLimits,
+  valuesRefusal,
+} from "./request.ts";
+import { SCALAR_WRITERS } from "./scalars.ts";
+import {
+  DELIMITED,
+  type FieldType,
+  isNestingType,
+  isRecordType,
+  type MessageType,
+  REQUEST_TYPES,
+  type Signal,
+} from "./schema.ts";
+
+/** Converts an OTLP/JSON body to the protobuf form that everything else reads. */
+export function readJsonRequest(signal: Signal, text: string, limits: RequestLimits): Request {
+  return requestFromObject(signal, parseOtlpJson(text, limits), limits);
+}
+
+/** Deep enough that the nesting limit is met first, where it refuses one record and not the request. */
+const MOST_JSON_DEPTH = 2048;
+
+/** @throws Refusal for anything but one well-formed JSON value within the limits. */
+export function parseOtlpJson(text: string, limits: RequestLimits): unknown {
+  // A bare number above 2^53, such as a time in nanoseconds, would be rounded. Every numeric field may be a string.
+  const parsed = parseJson(text, { depth: MOST_JSON_DEPTH, values: limits.request_values, quoteLongIntegers: true });
+  switch (parsed.fault) {
+    case "syntax":
+      throw new Refusal("invalid", "the body is not valid JSON");
+    case "duplicate_key":
+      throw new Refusal("invalid", "a JSON object in the body repeats a key, so one of its values would be lost");
+    case "too_deep":
+      throw nestingRefusal(limits.nesting);
+    case "too_many_values":
+      throw valuesRefusal(limits.request_values);
+    case undefined:
+      return parsed.value;
+  }
+}
+
+/** Converts parsed OTLP/JSON. A record with a wrong value is left out and counted. */
+export function requestFromObject(signal: Signal, object: unknown, limits: RequestLimits): Request {
+  const converter = new Converter(limits.nesting);
+  const writer = protobuf.Writer.create();
+  converter.message(writer, REQUEST_TYPES[signal], object, 0, "the body");
+  return readRequest({ signal, bytes: writer.finish(true) as Buffer }, limits, converter.rejected);
+}
+
+class Converter {
+  rejected: Rejected | undefined;
+  readonly #nesting: number;
+  #scratch = protobuf.Writer.create();
+
+  constructor(nesting: number) {
+    this.#nesting = nesting;
+  }
+
+  message(writer: protobuf.Writer, type: MessageType, object: unknown, depth: number, name: string): void {
+    if (!isObject(object)) throw wrongValue(name, "an object");
+    if (isNestingType(type) && ++depth > this.#nesting) throw nestingRefusal(this.#nesting);
+    for (const key in object) {
+      const field = type.byName.get(key);
+      const value = object[key];
+      if (field === undefined || value === null || value === undefined) continue;
+      if (!field.repeated) this.#field(writer, field, value, depth);
+      else if (!Array.isArray(value)) throw wrongValue(field.name, "an array");
+      else if (field.wireType !== DELIMITED) writePacked(writer, field, value);
+      else for (const item of value) this.#field(writer, field, item, depth);
+    }
+  }
+
+  #field(writer: protobuf.Writer, field: FieldType, value: unknown, depth: number): void {
+    if (field.message && isRecordType(field.message)) return this.#record(writer, field, field.message, value);
+    writer.uint32(field.number * 8 + field.wireType);
+    if (!field.message) return writeScalar(writer, field, value);
+    this.message(writer.fork(), field.message, value ?? {}, depth, field.name);
+    writer.ldelim();
+  }
+
+  #record(writer: protobuf.Writer, field: FieldType, type: MessageType, value: unknown): void {
+    try {
+      this.message(this.#scratch.reset(), type, value, 0, `each of ${field.name}`);
+      writer.uint32(field.number * 8 + DELIMITED).bytes(this.#scratch.finish(true));
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      this.rejected ??= { count: 0, reason: error.message };
+      if (++this.rejected.count > MOST_BROKEN_RECORDS) throw error;
+      this.#scratch = protobuf.Writer.create();
+    }
+  }
+}
+
+function writePacked(writer: protobuf.Writer, field: FieldType, values: unknown[]): void {
+  if (values.length === 0) return;
+  writer.uint32(field.number * 8 + DELIMITED).fork();
+  for (const value of values) writeScalar(writer, field, value);
+  writer.ldelim();
+}
+
+function writeScalar(writer: protobuf.Writer, field: FieldType, value: unknown): void {
+  const scalar = SCALAR_WRITERS[field.scalar!];
+  if (!scalar.write(writer, value)) throw wrongValue(field.name, scalar.expected);
+}
+
+function wrongValue(name: string, expected: string): Refusal {
+  return new Refusal("invalid", `${name} must be ${expected}`);
+}

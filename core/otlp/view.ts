@@ -1,0 +1,227 @@
+import { Fields, type Range } from "./fields.ts";
+import type { Request } from "./request.ts";
+import { ENVELOPE, fieldNumber, MESSAGES, type MessageType } from "./schema.ts";
+import { Attributes, decodeValue, Reading, type Value } from "./value.ts";
+
+/** A resource or an instrumentation scope. */
+export interface Header {
+  /** The scope's name; empty for a resource. */
+  name: string;
+  attributes: Attributes;
+  /** The encoded message, for copying. */
+  bytes: Buffer;
+}
+
+/** What spans, span events and log records have in common: each can carry GenAI content. */
+export interface Carrier {
+  readonly kind: "span" | "event" | "log";
+  /** The name of a span or a span event, or a log record's `event_name`. */
+  readonly name: string;
+  readonly attributes: Attributes;
+  readonly droppedAttributes: number;
+  /** A log record's body. Decoded on each read. */
+  readonly body: Value | undefined;
+}
+
+/** Field numbers by meaning. A message that lacks a field has 0 there, which no field on the wire has. */
+function layout(type: MessageType, names: { name: string; start?: string; end?: string }) {
+  const optional = (name = ""): number => type.byName.get(name)?.number ?? 0;
+  return {
+    name: fieldNumber(type, names.name),
+    attributes: fieldNumber(type, "attributes"),
+    droppedAttributes: fieldNumber(type, "droppedAttributesCount"),
+    start: optional(names.start),
+    end: optional(names.end),
+    traceId: optional("traceId"),
+    spanId: optional("spanId"),
+    parentSpanId: optional("parentSpanId"),
+    flags: optional("flags"),
+    body: optional("body"),
+    events: optional("events"),
+    droppedEvents: optional("droppedEventsCount"),
+    status: optional("status"),
+  };
+}
+
+const LAYOUTS = {
+  span: layout(MESSAGES.Span, { name: "name", start: "startTimeUnixNano", end: "endTimeUnixNano" }),
+  event: layout(MESSAGES.Event, { name: "name", start: "timeUnixNano" }),
+  log: layout(MESSAGES.LogRecord, { name: "eventName", start: "timeUnixNano", end: "observedTimeUnixNano" }),
+};
+const STATUS = { message: fieldNumber(MESSAGES.Status, "message"), code: fieldNumber(MESSAGES.Status, "code") };
+const STATUS_ERROR = 2;
+
+/** The part of a view that span events share with records. Fields are located at once and decoded when read. */
+class CarrierView implements Carrier, Range {
+  readonly kind: Carrier["kind"];
+  readonly at: number;
+  readonly start: number;
+  readonly end: number;
+  readonly attributes: Attributes;
+  readonly reading: Reading;
+  protected readonly bytes: Buffer;
+  protected readonly layout: (typeof LAYOUTS)[Carrier["kind"]];
+  /** By field number, the offset of the last occurrence. */
+  readonly #offsets: number[] = [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0];
+
+  constructor(kind: Carrier["kind"], field: Fields, reading: Reading) {
+    this.kind = kind;
+    this.at = field.at;
+    this.start = field.start;
+    this.end = field.end;
+    this.bytes = field.buf;
+    this.reading = reading;
+    this.layout = LAYOUTS[kind];
+    this.attributes = new Attributes(field.buf, reading);
+    for (const fields = field.inner(); fields.next();) {
+      if (fields.number === this.layout.attributes) this.attributes.add(fields);
+      else if (fields.number < this.#offsets.length) this.#offsets[fields.number] = fields.at;
+    }
+  }
+
+  get name(): string {
+    const name = this.reading.choose(this.occurrences(this.layout.name));
+    return name ? this.bytes.toString("utf8", name.start, name.end) : "";
+  }
+
+  /** The number of the field that holds attributes, for appending some. */
+  get attributesField(): number {
+    return this.layout.attributes;
+  }
+
+  get droppedAttributes(): number {
+    return this.last(this.layout.droppedAttributes)?.uint32() ?? 0;
+  }
+
+  get body(): Value | undefined {
+    const ranges = this.bodyRanges;
+    return ranges.length === 0 ? undefined : decodeValue(this.bytes, ranges, this.reading);
+  }
+
+  /** Every body field, for editing. */
+  get bodyRanges(): Range[] {
+    return this.occurrences(this.layout.body);
+  }
+
+  protected last(number: number): Fields | undefined {
+    const at = this.#offsets[number];
+    if (!at) return undefined;
+    const field = new Fields(this.bytes, at, this.end);
+    field.next();
+    return field;
+  }
+
+  protected occurrences(number: number): Range[] {
+    const ranges: Range[] = [];
+    if (!this.#offsets[number]) return ranges;
+    for (const fields = new Fields(this.bytes, this.start, this.end); fields.seek(number);) ranges.push(fields.range());
+    return ranges;
+  }
+}
+
+export type { CarrierView };
+
+/** A span or a log record, read in place. */
+export class RecordView extends CarrierView {
+  declare readonly kind: "span" | "log";
+  readonly resource: Header;
+  readonly scope: Header;
+
+  constructor(kind: "span" | "log", field: Fields, resource: Header, scope: Header) {
+    super(kind, field, new Reading());
+    this.resource = resource;
+    this.scope = scope;
+  }
+
+  /** Ids are lower-case hex, and empty where they are absent, all zero or of the wrong length. */
+  get traceId(): string {
+    return this.#id(this.layout.traceId, 16);
+  }
+
+  get spanId(): string {
+    return this.#id(this.layout.spanId, 8);
+  }
+
+  get parentSpanId(): string {
+    return this.#id(this.layout.parentSpanId, 8);
+  }
+
+  get flags(): number {
+    return this.last(this.layout.flags)?.fixed32() ?? 0;
+  }
+
+  /** In nanoseconds, and 0 only if the record holds no time at all. A log record starts and ends at once. */
+  get startTime(): bigint {
+    return this.#time(this.layout.start) || this.#time(this.layout.end);
+  }
+
+  get endTime(): bigint {
+    return (this.kind === "span" && this.#time(this.layout.end)) || this.startTime;
+  }
+
+  get droppedEvents(): number {
+    return this.last(this.layout.droppedEvents)?.uint32() ?? 0;
+  }
+
+  /** A span's status message if its code is ERROR. */
+  get failure(): string | undefined {
+    let failed = false;
+    let message = "";
+    for (const status = this.last(this.layout.status)?.inner(); status?.next();) {
+      if (status.number === STATUS.code) failed = status.uint32() === STATUS_ERROR;
+      else if (status.number === STATUS.message) message = status.text();
+    }
+    return failed ? message : undefined;
+  }
+
+  /** Made one at a time, so that a span with very many events costs no more memory. */
+  *events(): Generator<CarrierView> {
+    if (!this.last(this.layout.events)) return;
+    for (const fields = new Fields(this.bytes, this.start, this.end); fields.seek(this.layout.events);) {
+      yield new CarrierView("event", fields, this.reading);
+    }
+  }
+
+  #id(number: number, size: number): string {
+    const field = this.last(number);
+    if (!field || field.end - field.start !== size) return "";
+    const hex = this.bytes.toString("hex", field.start, field.end);
+    return /^0+$/.test(hex) ? "" : hex;
+  }
+
+  #time(number: number): bigint {
+    const field = this.last(number);
+    return field ? this.bytes.readBigUInt64LE(field.start) : 0n;
+  }
+}
+
+/** The spans or log records of a request, in order. Metrics have none. */
+export function* recordsOf({ signal, bytes }: Request): Generator<RecordView> {
+  if (signal === "metrics") return;
+  const kind = signal === "traces" ? "span" : "log";
+  for (const byResource = new Fields(bytes); byResource.seek(ENVELOPE.groups);) {
+    const resource = readHeader(byResource, MESSAGES.Resource);
+    for (const byScope = byResource.inner(); byScope.seek(ENVELOPE.members);) {
+      const scope = readHeader(byScope, MESSAGES.Scope);
+      for (const records = byScope.inner(); records.seek(ENVELOPE.members);) {
+        yield new RecordView(kind, records, resource, scope);
+      }
+    }
+  }
+}
+
+/** A repeated header is merged, as protobuf prescribes. */
+function readHeader(group: Fields, type: MessageType): Header {
+  const attributes = new Attributes(group.buf, new Reading());
+  const parts: Buffer[] = [];
+  let name = "";
+  for (const header = group.inner(); header.seek(ENVELOPE.header);) {
+    parts.push(group.buf.subarray(header.start, header.end));
+    for (const fields = header.inner(); fields.next();) {
+      const fieldName = type.byNumber[fields.number]?.name;
+      if (fieldName === "attributes") attributes.add(fields);
+      else if (fieldName === "name") name = fields.text();
+    }
+  }
+  return { name, attributes, bytes: parts.length === 1 ? parts[0]! : Buffer.concat(parts) };
+}

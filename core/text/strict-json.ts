@@ -1,0 +1,40 @@
+import { printParseErrorCode, visit } from "jsonc-parser";
+import { UserError } from "../base/errors.ts";
+import { parseJson } from "./json.ts";
+
+const BOUNDS = { depth: 256, values: 10_000_000 };
+
+/** Parses JSON that a person wrote. A mistake is reported as `source:line:column`, counting from `firstLine`. */
+export function parseStrictJson(text: string, source: string, firstLine = 1): unknown {
+  const parsed = parseJson(text, BOUNDS);
+  if (parsed.fault === undefined) return parsed.value;
+  if (parsed.fault === "too_deep") throw new UserError(`${source}: JSON is nested more than ${BOUNDS.depth} deep`);
+  if (parsed.fault === "too_many_values")
+    throw new UserError(`${source}: JSON holds more than ${BOUNDS.values} values`);
+
+  const fail = (line: number, column: number, problem: string): never => {
+    throw new UserError(`${source}:${firstLine + line}:${column + 1}: ${problem}`);
+  };
+  const openObjects: Set<string>[] = [];
+  visit(
+    text,
+    {
+      onObjectBegin: () => void openObjects.push(new Set()),
+      onObjectEnd: () => void openObjects.pop(),
+      onObjectProperty: (key, _offset, _length, line, column) => {
+        const keys = openObjects.at(-1);
+        if (keys?.has(key)) fail(line, column, `the key ${JSON.stringify(key)} is repeated`);
+        keys?.add(key);
+      },
+      onError: (code, _offset, _length, line, column) => fail(line, column, `not valid JSON: ${inWords(code)}`),
+    },
+    { disallowComments: true },
+  );
+  throw new UserError(`${source}: not valid JSON`);
+}
+
+function inWords(code: Parameters<typeof printParseErrorCode>[0]): string {
+  return printParseErrorCode(code)
+    .replaceAll(/(?<=[a-z])(?=[A-Z])/g, " ")
+    .toLowerCase();
+}
