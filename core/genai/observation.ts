@@ -69,6 +69,8 @@ export interface ToolExecution extends Observed {
   outcome: ExecutionOutcome;
   /** Without the framework's wrappers. Absent where they were not captured. */
   arguments?: unknown;
+  /** The approval that a tool run by the provider cites. */
+  approvalId?: string;
   gap?: Gap;
 }
 
@@ -83,6 +85,10 @@ export interface HumanDecision extends Observed {
   callId?: string;
   /** Joins a hold to its answer where the framework has an id for that. */
   approvalId?: string;
+  /** Among the calls held together, for a framework that matches answers to them by order alone. */
+  position?: number;
+  /** The id of the execution in the same record, if that is the call decided on. */
+  executionId?: string;
 }
 
 export type Observation = Output | UserTurn | ToolExecution | HumanDecision;

@@ -1,73 +1,115 @@
 import type { Edit } from "../otlp/splice.ts";
-import type { Carrier, RecordView } from "../otlp/view.ts";
-import { isObject, parseJson } from "../text/json.ts";
-import { Text } from "../text/text.ts";
-import type { Context, Observation, ObservationKind, Output } from "./observation.ts";
+import type { RecordView } from "../otlp/view.ts";
+import { contextOf } from "./context.ts";
+import { dialectsWith } from "./dialects/index.ts";
+import type { AttributeMapping } from "./dialects/mapped.ts";
+import { Inspection } from "./inspection.ts";
+import type { Context, Observation, ObservationKind } from "./observation.ts";
+import { type Findings, inspect, merge } from "./passes.ts";
+import { Decoder, type DecoderOptions } from "./payload/decoder.ts";
+import { CUSTOMARY_LENGTH_LIMITS } from "./payload/signs.ts";
+import { Recognizer } from "./recognizer.ts";
+import { ContentFinder } from "./strip.ts";
 
-/** A team's own attribute names. A key may hold `*`. */
-export interface AttributeMapping {
-  output?: string[];
-  user_turn?: string[];
-  tool_name?: string;
-  tool_call_id?: string;
-  tool_arguments?: string;
-  tool_result?: string;
-}
+export type { AttributeMapping };
 
 export interface ReaderOptions {
+  /** Only these are read. With `output` alone, the history is not decoded. */
   kinds: ReadonlySet<ObservationKind>;
+  /** The bound on the depth of JSON. */
   nesting: number;
+  /** The value-length limits of the senders' SDKs, beyond the customary ones. */
   lengthLimits: readonly number[];
+  /** Attributes that are tried first for the conversation id. */
   conversationKeys: readonly string[];
   mappings: readonly AttributeMapping[];
 }
 
-const OUTPUT = "gen_ai.output.messages";
-const list = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
+/** Each pass costs as much as the record is long. A record that needs more is not clean. */
+const MOST_PASSES = 16;
+const MOST_JSON_VALUES = 1_000_000;
+/** Payloads are walked recursively, so no setting may let them outgrow the stack. */
+const DEEPEST_JSON = 256;
+const NOTHING_FOUND: Findings = { outputs: [], turns: [], executions: [], decisions: [] };
 
+/** Turns spans and log records into observations. */
 export class GenAiReader {
   readonly #options: ReaderOptions;
+  readonly #decoding: DecoderOptions;
+  readonly #recognizer: Recognizer;
+  readonly #content: ContentFinder;
 
   constructor(options: ReaderOptions) {
     this.#options = options;
+    this.#decoding = {
+      depth: Math.min(options.nesting, DEEPEST_JSON),
+      values: MOST_JSON_VALUES,
+      lengthLimits: new Set([...CUSTOMARY_LENGTH_LIMITS, ...options.lengthLimits]),
+    };
+    const dialects = dialectsWith(options.mappings);
+    this.#recognizer = new Recognizer(dialects);
+    this.#content = new ContentFinder(dialects);
   }
 
+  /** Outputs come first, answers before arguments; then the user's turn, executions and decisions. */
   read(record: RecordView): Observation[] {
-    const context: Context = { response: record.attributes.string("gen_ai.response.id")?.slice(0, 256) };
-    const base = { kind: "output", channel: "text", source: `attributes/${OUTPUT}`, context } as const;
-    const outputs = [record, ...record.events()].flatMap((carrier) =>
-      this.#answers(carrier).map((text): Output => ({ ...base, text: new Text(text) })),
-    );
-    const isModelCall = record.kind === "span" && record.attributes.string("gen_ai.operation.name") === "chat";
-    return outputs.length === 0 && isModelCall ? [{ ...base, gap: "content_not_captured" }] : outputs;
+    const { kinds, conversationKeys } = this.#options;
+    const passes: Findings[] = [];
+    let first: Inspection | undefined;
+    const isComplete = eachPass(record, () => {
+      const recognized = this.#recognizer.recognize(record);
+      const inspection =
+        recognized && new Inspection(record, recognized, kinds, new Decoder(this.#decoding, record.reading));
+      passes.push(inspection ? inspect(inspection) : NOTHING_FOUND);
+      first ??= inspection;
+    });
+    if (!first) return [];
+    const { outputs, turns, executions, decisions } = passes.length > 1 ? merge(passes, isComplete) : passes[0]!;
+    let context: Context | undefined;
+    const observations: Observation[] = [];
+    const add = (kind: ObservationKind, found: object[]): void => {
+      for (const fields of kinds.has(kind) ? found : []) {
+        observations.push({
+          kind,
+          ...fields,
+          get context() {
+            return (context ??= contextOf(first!, conversationKeys));
+          },
+        } as Observation);
+      }
+    };
+    add("output", outputs);
+    add("user_turn", turns);
+    add("tool_execution", executions);
+    add("human_decision", decisions);
+    return observations;
   }
 
+  /** The library that wrote a record, and how to switch its content capture on. */
   captureHint(record: RecordView): string | undefined {
-    if (!record.attributes.has("gen_ai.operation.name")) return undefined;
-    return "OpenTelemetry: set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT";
+    const dialects = this.#recognizer.recognize(record)?.dialects ?? [];
+    const scope = record.scope.name;
+    const byScope = dialects
+      .flatMap(({ captureHintsByScope = [] }) => captureHintsByScope)
+      .find(([name]) => name.test(scope));
+    return byScope?.[1] ?? dialects.find((dialect) => dialect.captureHint)?.captureHint;
   }
 
+  /** Edits that remove all conversation content, and keep ids, usage and other metadata. */
   contentEdits(record: RecordView): Edit[] {
-    return [OUTPUT, "gen_ai.input.messages"].flatMap((key) =>
-      record.attributes.ranges(key).map(({ at }): Edit => ({ at, kind: "remove" })),
-    );
+    const offsets = new Set<number>();
+    eachPass(record, () => {
+      const recognized = this.#recognizer.recognize(record);
+      if (recognized) for (const { at } of this.#content.find(record, recognized)) offsets.add(at);
+    });
+    return Array.from(offsets, (at) => ({ at, kind: "remove" }));
   }
+}
 
-  #answers(carrier: Carrier): string[] {
-    if ((carrier.name || carrier.attributes.string("event.name")) === "gen_ai.choice") {
-      const { body } = carrier;
-      const content = isObject(body) && isObject(body.message) && body.message.content;
-      return typeof content === "string" ? [content] : [];
-    }
-    let value: unknown = carrier.attributes.get(OUTPUT);
-    if (typeof value === "string") {
-      const parsed = parseJson(value, { depth: this.#options.nesting, values: 1_000_000 });
-      value = parsed.fault ? [] : parsed.value;
-    }
-    return list(value).map((message) =>
-      list(isObject(message) && message.parts)
-        .map((part) => (isObject(part) && part.type === "text" && typeof part.content === "string" ? part.content : ""))
-        .join(""),
-    );
-  }
+/** Runs once for each occurrence of a repeated key or field, and tells whether it reached them all. */
+function eachPass(record: RecordView, run: () => void): boolean {
+  let passes = 0;
+  do if (++passes <= MOST_PASSES) run();
+  while (record.reading.next());
+  return passes <= MOST_PASSES;
 }

@@ -1,5 +1,5 @@
 import { Fields, type Range } from "./fields.ts";
-import type { Request } from "./request.ts";
+import type { Batch } from "./request.ts";
 import { ENVELOPE, fieldNumber, MESSAGES, type MessageType } from "./schema.ts";
 import { Attributes, decodeValue, Reading, type Value } from "./value.ts";
 
@@ -174,6 +174,15 @@ export class RecordView extends CarrierView {
     return failed ? message : undefined;
   }
 
+  /** Every status message field, for editing. */
+  get statusMessageRanges(): Range[] {
+    const ranges: Range[] = [];
+    for (const { start, end } of this.occurrences(this.layout.status)) {
+      for (const status = new Fields(this.bytes, start, end); status.seek(STATUS.message);) ranges.push(status.range());
+    }
+    return ranges;
+  }
+
   /** Made one at a time, so that a span with very many events costs no more memory. */
   *events(): Generator<CarrierView> {
     if (!this.last(this.layout.events)) return;
@@ -195,8 +204,8 @@ export class RecordView extends CarrierView {
   }
 }
 
-/** The spans or log records of a request, in order. Metrics have none. */
-export function* recordsOf({ signal, bytes }: Request): Generator<RecordView> {
+/** The spans or log records of a checked batch, in order. Metrics have none. */
+export function* recordsOf({ signal, bytes }: Batch): Generator<RecordView> {
   if (signal === "metrics") return;
   const kind = signal === "traces" ? "span" : "log";
   for (const byResource = new Fields(bytes); byResource.seek(ENVELOPE.groups);) {

@@ -1,0 +1,129 @@
+/** Builds records from plain data, reads them, and prints observations so that a test can compare them. */
+import { readFileSync } from "node:fs";
+import { DEFAULT_LIMITS } from "../../core/base/limits.ts";
+import type { Observation, ObservationKind } from "../../core/genai/observation.ts";
+import { GenAiReader, type ReaderOptions } from "../../core/genai/reader.ts";
+import { readJsonRequest, requestFromObject } from "../../core/otlp/from-json.ts";
+import { readRequest, type Request } from "../../core/otlp/request.ts";
+import { splice } from "../../core/otlp/splice.ts";
+import { recordsOf, type RecordView } from "../../core/otlp/view.ts";
+
+/** A list of pairs can repeat a key. */
+export type Plain = Record<string, unknown> | [string, unknown][];
+
+export interface PlainRecord {
+  /** The span's name. */
+  span?: string;
+  /** The log record's event name, which may be empty. */
+  log?: string;
+  scope?: string;
+  isChild?: boolean;
+  attributes?: Plain;
+  body?: unknown;
+  events?: { name: string; attributes?: Plain }[];
+  error?: string;
+  dropped?: number;
+}
+
+export const FIXTURES = `${import.meta.dirname}/../../fixtures`;
+const ALL_KINDS: ObservationKind[] = ["output", "user_turn", "tool_execution", "human_decision"];
+
+export function readerWith(options: Partial<ReaderOptions> = {}): GenAiReader {
+  const kinds = new Set(ALL_KINDS);
+  return new GenAiReader({ kinds, nesting: 64, lengthLimits: [], conversationKeys: [], mappings: [], ...options });
+}
+
+function anyValue(value: unknown): unknown {
+  if (typeof value === "string") return { stringValue: value };
+  if (typeof value === "boolean") return { boolValue: value };
+  if (typeof value === "number") return Number.isSafeInteger(value) ? { intValue: value } : { doubleValue: value };
+  if (value instanceof Buffer) return { bytesValue: value.toString("base64") };
+  if (Array.isArray(value)) return { arrayValue: { values: value.map(anyValue) } };
+  return value ? { kvlistValue: { values: pairs(value as Plain) } } : {};
+}
+
+function pairs(plain: Plain | undefined): unknown[] {
+  const entries = Array.isArray(plain) ? plain : Object.entries(plain ?? {});
+  return entries.filter(([, value]) => value !== undefined).map(([key, value]) => ({ key, value: anyValue(value) }));
+}
+
+export function requestFrom(plain: PlainRecord): Request {
+  const scope = { name: plain.scope };
+  const common = {
+    traceId: "a".repeat(32),
+    spanId: "b".repeat(16),
+    attributes: pairs(plain.attributes),
+    droppedAttributesCount: plain.dropped,
+  };
+  if (plain.log !== undefined) {
+    const log = { ...common, eventName: plain.log, body: plain.body === undefined ? undefined : anyValue(plain.body) };
+    return requestFromObject("logs", { resourceLogs: [{ scopeLogs: [{ scope, logRecords: [log] }] }] }, DEFAULT_LIMITS);
+  }
+  const span = {
+    ...common,
+    name: plain.span,
+    parentSpanId: plain.isChild ? "c".repeat(16) : undefined,
+    events: plain.events?.map(({ name, attributes }) => ({ name, attributes: pairs(attributes) })),
+    status: plain.error === undefined ? undefined : { code: 2, message: plain.error },
+  };
+  return requestFromObject("traces", { resourceSpans: [{ scopeSpans: [{ scope, spans: [span] }] }] }, DEFAULT_LIMITS);
+}
+
+export function recordFrom(plain: PlainRecord): RecordView {
+  return [...recordsOf(requestFrom(plain))][0]!;
+}
+
+export function readLines<T>(path: string): T[] {
+  return readFileSync(path, "utf8")
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line) as T);
+}
+
+export function recordedRequest(path: string): Request {
+  const signal = path.includes(".logs.") ? "logs" : "traces";
+  return path.endsWith(".json")
+    ? readJsonRequest(signal, readFileSync(path, "utf8"), DEFAULT_LIMITS)
+    : readRequest({ signal, bytes: readFileSync(path) }, DEFAULT_LIMITS);
+}
+
+export function observe(request: Request, reader: GenAiReader): Observation[] {
+  return [...recordsOf(request)].flatMap((record) => reader.read(record));
+}
+
+export function stripped(request: Request, reader: GenAiReader): Request {
+  const edits = [...recordsOf(request)].flatMap((record) => reader.contentEdits(record));
+  return readRequest({ signal: request.signal, bytes: splice(request.bytes, edits) }, DEFAULT_LIMITS);
+}
+
+/** One line: the kind, its names and ids, `!gap`, and after a colon its text. */
+export function summarize(seen: Observation): string {
+  if (seen.kind === "human_decision") {
+    const { decision, tool, callId, position, by, approver } = seen;
+    return words(
+      decision,
+      tool,
+      callId,
+      position?.toString().padStart(2, "#"),
+      by !== "unknown" && `by ${by}`,
+      approver,
+    );
+  }
+  const gap = seen.gap && `!${seen.gap}`;
+  if (seen.kind === "tool_execution") return words(`${seen.outcome}-run`, seen.tool, seen.callId, gap);
+  const head =
+    seen.kind === "user_turn"
+      ? words("turn", gap)
+      : words(
+          seen.channel === "text" ? "answer" : "arguments",
+          seen.tool,
+          seen.callId,
+          gap,
+          seen.deliveredSha256 && "differs",
+        );
+  return seen.text ? `${head}: ${seen.text.value}` : head;
+}
+
+function words(...all: (string | false | undefined)[]): string {
+  return all.filter(Boolean).join(" ");
+}
