@@ -2,11 +2,11 @@ import { defineConfig } from "vitest/config";
 
 export default defineConfig({
   test: {
-    testTimeout: 60_000,
-    hookTimeout: 60_000,
+    globalSetup: "test/support/build.ts",
     projects: [
-      { extends: true, test: { name: "local", exclude: ["node_modules", "dist", ".cache", "test/real"] } },
-      { extends: true, test: { name: "real", include: ["test/real/*.test.ts"], hookTimeout: 1_200_000 } },
+      { test: { name: "local", exclude: ["node_modules", "dist", ".cache", "test/real"], testTimeout: 60_000 } },
+      // The first run builds a Collector.
+      { test: { name: "real", include: ["test/real/*.test.ts"], testTimeout: 120_000, hookTimeout: 1_200_000 } },
     ],
   },
 });

@@ -17,7 +17,7 @@ export interface Limits {
 
 export const DEFAULT_LIMITS: Readonly<Limits> = {
   request_bytes: 64 * MIB,
-  request_values: 4_000_000,
+  request_values: 8_000_000,
   request_results: 100_000,
   in_flight_bytes: 128 * MIB,
   read_timeout: 30_000,

@@ -75,6 +75,10 @@ export function valuesRefusal(limit: number): Refusal {
   return new Refusal("too_large", `the request holds more than ${limit} values (service.limits.request_values)`);
 }
 
+function pairsRefusal(limit: number): Refusal {
+  return new Refusal("too_large", `a record has more than ${limit} attributes (service.limits.request_values / 16)`);
+}
+
 /** Past this the body is taken for noise. Each broken record costs an exception, so this also bounds the time. */
 export const MOST_BROKEN_RECORDS = 10_000;
 
@@ -89,19 +93,24 @@ class Checker {
   readonly broken: number[] = [];
   reason = "";
   readonly #limits: RequestLimits;
+  /** A key costs far more memory to read than other values do. */
+  readonly #mostPairs: number;
   #values = 0;
 
   constructor(limits: RequestLimits) {
     this.#limits = limits;
+    this.#mostPairs = Math.ceil(limits.request_values / 16);
   }
 
   message(fields: Fields, type: MessageType, depth: number, at = 0): void {
     const start = fields.end;
     let keys = 0;
+    let pairs = 0;
     while (fields.next()) {
       if (++this.#values > this.#limits.request_values) throw valuesRefusal(this.#limits.request_values);
       const field = type.byNumber[fields.number];
       if (field === undefined) continue;
+      if (field.message === MESSAGES.KeyValue && ++pairs > this.#mostPairs) throw pairsRefusal(this.#mostPairs);
       if (field.wireType !== fields.wireType) checkPacked(fields, field);
       else if (field.message) this.#nested(fields, field.message, depth);
       else if (type === MESSAGES.KeyValue && field.number === KEY_FIELD) {

@@ -24,7 +24,24 @@ export interface Carrier {
 }
 
 /** Field numbers by meaning. A message that lacks a field has 0 there, which no field on the wire has. */
-function layout(type: MessageType, names: { name: string; start?: string; end?: string }) {
+type Layout = Record<
+  | "name"
+  | "attributes"
+  | "droppedAttributes"
+  | "start"
+  | "end"
+  | "traceId"
+  | "spanId"
+  | "parentSpanId"
+  | "flags"
+  | "body"
+  | "events"
+  | "droppedEvents"
+  | "status",
+  number
+>;
+
+function layout(type: MessageType, names: { name: string; start?: string; end?: string }): Layout {
   const optional = (name = ""): number => type.byName.get(name)?.number ?? 0;
   return {
     name: fieldNumber(type, names.name),
@@ -60,7 +77,7 @@ class CarrierView implements Carrier, Range {
   readonly attributes: Attributes;
   readonly reading: Reading;
   protected readonly bytes: Buffer;
-  protected readonly layout: (typeof LAYOUTS)[Carrier["kind"]];
+  protected readonly layout: Layout;
   /** By field number, the offset of the last occurrence. */
   readonly #offsets: number[] = [0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0];
 

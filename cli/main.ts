@@ -1,0 +1,143 @@
+#!/usr/bin/env node
+import { Command, CommanderError, Option } from "commander";
+import { codeOf, UserError } from "../core/base/errors.ts";
+import { packageVersion } from "../tasks/package.ts";
+import { EXIT, printError } from "./output.ts";
+
+const collect = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+function withConfig(command: Command): Command {
+  return command
+    .requiredOption(
+      "--config <file>",
+      "a config file, or a file:, env: or yaml: source; repeat it to merge several",
+      collect,
+    )
+    .option("--set <key=value>", "override one setting, such as service.data_dir=/var/lib/spanwatch", collect);
+}
+
+/** Each command's code is loaded only when it runs, which keeps the others quick to start. */
+function lazily<Module, Args extends unknown[]>(
+  load: () => Promise<Module>,
+  pick: (module: Module) => (...args: Args) => number | Promise<number>,
+): (...args: Args) => Promise<void> {
+  return async (...args) => {
+    process.exitCode = await pick(await load())(...args);
+  };
+}
+const serving = (): Promise<typeof import("./serve.ts")> => import("./serve.ts");
+const configs = (): Promise<typeof import("./config.ts")> => import("./config.ts");
+const policies = (): Promise<typeof import("./policy.ts")> => import("./policy.ts");
+
+const program = new Command("spanwatch")
+  .description("Forwards OTLP durably, and reports what GenAI models should not have said.")
+  .version(packageVersion())
+  .showHelpAfterError("(add --help for usage)")
+  .exitOverride();
+
+program
+  .command("init")
+  .description("write a working deployment: keys, signed starter policies and spanwatch.yaml")
+  .argument("<dir>")
+  .option("--no-models", "leave out the detectors that need a model")
+  .action(
+    lazily(
+      () => import("./init.ts"),
+      (module) => module.initCommand,
+    ),
+  );
+
+withConfig(program.command("run"))
+  .description("run the service until SIGTERM or SIGINT; SIGHUP reloads policies, keys and certificates")
+  .action(lazily(serving, (module) => module.runCommand));
+
+program
+  .command("demo")
+  .description("play a small instrumented agent through a pipeline and show the findings")
+  .addOption(
+    new Option("--endpoint <url>", "send to this OTLP/gRPC endpoint, not to a pipeline of its own").conflicts("serve"),
+  )
+  .option("--serve <dir>", "use the deployment in this folder, set up if there is none, and keep listening")
+  .action(
+    lazily(
+      () => import("./demo.ts"),
+      (module) => module.demoCommand,
+    ),
+  );
+
+withConfig(program.command("validate"))
+  .description("check a config and its policies without running")
+  .action(lazily(configs, (module) => module.validateCommand));
+
+withConfig(program.command("print-config"))
+  .description("print the merged config with its defaults")
+  .addOption(
+    new Option("--mode <mode>", "whether secrets are shown").choices(["redacted", "unredacted"]).default("redacted"),
+  )
+  .addOption(new Option("--format <format>", "the notation").choices(["yaml", "json"]).default("yaml"))
+  .action(lazily(configs, (module) => module.printConfigCommand));
+
+program
+  .command("components")
+  .description("list the receivers, processors, exporters and extensions")
+  .action(lazily(configs, (module) => module.componentsCommand));
+
+withConfig(program.command("scan"))
+  .description("run the detectors over saved telemetry; exits 1 on a finding, 3 on an error, 2 on insufficient data")
+  .argument(
+    "<file...>",
+    "OTLP as protobuf or JSON, or a trace from Jaeger or Tempo, gzipped or not; - is standard input",
+  )
+  .option("--json", "print one result a line, clean ones too")
+  .action(
+    lazily(
+      () => import("./scan.ts"),
+      (module) => module.scanCommand,
+    ),
+  );
+
+program
+  .command("replay")
+  .description("run detection cases; exits 1 if a result differs from what its case expects")
+  .argument("<file...>", "JSON lines of {id, detector, policy, input, expected}")
+  .option("--json", "print one {id, result} a line")
+  .action(
+    lazily(
+      () => import("./replay.ts"),
+      (module) => module.replayCommand,
+    ),
+  );
+
+const policy = program.command("policy").description("sign and verify policies, in bundles that cosign reads too");
+policy
+  .command("sign")
+  .description("write NAME.sigstore.json beside each file; the key's password is COSIGN_PASSWORD")
+  .requiredOption("--key <file>", "the private key")
+  .argument("<file...>")
+  .action(lazily(policies, (module) => module.signCommand));
+policy
+  .command("verify")
+  .description("check each file's signature")
+  .requiredOption("--key <file>", "the public key; repeat it to accept any of several", collect)
+  .argument("<file...>")
+  .action(lazily(policies, (module) => module.verifyCommand));
+
+function crash(error: unknown): never {
+  // Node's own exit code for a crash is 1, which here means a finding.
+  console.error(error);
+  process.exit(EXIT.error);
+}
+process.on("uncaughtException", crash);
+// A reader that has gone, such as `head`, must not end a running service. Commands that print stop by themselves.
+for (const stream of [process.stdout, process.stderr])
+  stream.on("error", (error) => codeOf(error) === "EPIPE" || crash(error));
+
+// As in the Collector, options alone mean "run".
+const args = process.argv.slice(2);
+try {
+  await program.parseAsync(/^--(config|set)\b/.test(args[0] ?? "") ? ["run", ...args] : args, { from: "user" });
+} catch (error) {
+  if (error instanceof UserError) printError(error.message);
+  else if (!(error instanceof CommanderError)) crash(error);
+  process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? EXIT.ok : EXIT.error;
+}

@@ -1,0 +1,24 @@
+import type { ConfigSources } from "../config/sources.ts";
+import type { Service } from "../service/service.ts";
+import { readConfig, start } from "../tasks/run.ts";
+import { EXIT } from "./output.ts";
+
+export function runCommand(sources: ConfigSources): Promise<number> {
+  return serve(sources);
+}
+
+/** Runs a service until it is told to stop. */
+export async function serve(sources: ConfigSources, onReady?: (service: Service) => Promise<void>): Promise<number> {
+  let service: Service | undefined;
+  // Set before start-up, and kept: npm and a terminal may each pass on the same signal.
+  const toldToStop = new Promise((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));
+  process.on("SIGHUP", () => service?.reload());
+  service = await start(readConfig(sources));
+  try {
+    await onReady?.(service);
+    await toldToStop;
+  } finally {
+    await service.stop();
+  }
+  return EXIT.ok;
+}

@@ -1,0 +1,104 @@
+import { z } from "zod";
+import { UserError } from "../core/base/errors.ts";
+import type { ComponentType, ExporterType, ProcessorType, ReceiverType } from "../core/component.ts";
+import { sayRequired } from "../core/text/checked-json.ts";
+import { suggest } from "../core/text/nearest.ts";
+import { expand } from "./expand.ts";
+import { checkPipelines, type Pipeline } from "./pipelines.ts";
+import { type ExtensionType, type ServiceSettings, serviceSettings, trustSettings } from "./schema.ts";
+import { type JsonSchema, Shaper } from "./shape.ts";
+import { type ConfigSources, readSources } from "./sources.ts";
+import { entriesOf, located, type Node, placeOf } from "./tree.ts";
+
+export interface Registry {
+  receivers: readonly ReceiverType[];
+  processors: readonly ProcessorType[];
+  exporters: readonly ExporterType[];
+  extensions: readonly ExtensionType[];
+}
+export type Section = keyof Registry;
+
+/** One component of the config: its type, with the settings that the type's schema gave. */
+export type Configured<Type> = Type extends ComponentType
+  ? Type & { id: string; settings: z.output<Type["schema"]> }
+  : never;
+
+export type Components = { [S in Section]: Map<string, Configured<Registry[S][number]>> };
+
+export interface Config extends Components {
+  trust: z.infer<typeof trustSettings>;
+  service: ServiceSettings;
+  pipelines: Pipeline[];
+  /** What was accepted but works otherwise here, each with its place. */
+  notices: string[];
+  /** The merged config with its defaults, as plain data. */
+  print(hidesSecrets: boolean): unknown;
+}
+
+export type Report = (path: PropertyKey[], message: string) => void;
+
+const ID = /^([a-zA-Z]\w{0,62})(?:\/[^\s\p{C}\p{S}]{1,256})?$/u;
+const SECTIONS = ["receivers", "processors", "exporters", "extensions"] as const;
+
+/** @throws UserError that lists every mistake, each with its file and line. */
+export function loadConfig(sources: ConfigSources, registry: Registry): Config {
+  const unsetVariables: string[] = [];
+  const tree = expand(readSources(sources), (warning) => unsetVariables.push(warning));
+  const shaper = new Shaper(false);
+  const { problems, notices } = shaper;
+  const reportTo =
+    (list: string[]): Report =>
+    (path, message) =>
+      list.push(located(placeOf(tree, path), path, message));
+  const report = reportTo(problems);
+  const fail = (): UserError => new UserError([...problems, ...unsetVariables].join("\n"));
+
+  const types = perSection((section) => typesIn(tree, section, registry[section], report));
+  const schema = z.strictObject({
+    trust: trustSettings,
+    ...perSection((section) => sectionSchema(types[section])),
+    service: serviceSettings,
+  });
+  const jsonSchema: JsonSchema = z.toJSONSchema(schema, { io: "input" });
+  const checked = schema.safeParse(shaper.shape(tree, jsonSchema), { error: sayRequired });
+  for (const issue of checked.error?.issues ?? []) report(issue.path, issue.message);
+  if (!checked.success || problems.length > 0) throw fail();
+
+  const { trust, service } = checked.data;
+  const components = perSection((section) => {
+    const settings = checked.data[section];
+    return new Map(Array.from(types[section], ([id, type]) => [id, { ...type, id, settings: settings[id] }]));
+  }) as Components;
+  const pipelines = checkPipelines({ ...components, trust, service }, report, reportTo(notices));
+  if (problems.length > 0) throw fail();
+  const print = (hidesSecrets: boolean): unknown => new Shaper(hidesSecrets).shape(tree, jsonSchema);
+  return { ...components, trust, service, pipelines, notices: [...unsetVariables, ...notices], print };
+}
+
+function perSection<T>(make: (section: Section) => T): Record<Section, T> {
+  return Object.fromEntries(SECTIONS.map((section) => [section, make(section)])) as Record<Section, T>;
+}
+
+function typesIn(
+  tree: Node,
+  section: Section,
+  known: readonly ComponentType[],
+  report: Report,
+): Map<string, ComponentType> {
+  const byName = new Map(known.flatMap((type) => [type.type, ...(type.aliases ?? [])].map((name) => [name, type])));
+  const types = new Map<string, ComponentType>();
+  for (const id of entriesOf(entriesOf(tree).get(section)).keys()) {
+    const name = ID.exec(id)?.[1];
+    const type = byName.get(name ?? "");
+    if (type) types.set(id, type);
+    else if (name === undefined) report([section, id], 'expected "type" or "type/name", with no spaces or symbols');
+    else
+      report([section, id], `unknown type "${name}"; ${suggest(name, [...byName.keys()])} See "spanwatch components".`);
+  }
+  return types;
+}
+
+/** Loose, because an unknown type has been reported already. */
+function sectionSchema(types: Map<string, ComponentType>): z.ZodType<Record<string, unknown>> {
+  return z.looseObject(Object.fromEntries(Array.from(types, ([id, { schema }]) => [id, schema]))).prefault({});
+}

@@ -1,0 +1,139 @@
+/** The settings outside the components. */
+import { z } from "zod";
+import type { ComponentType, SupersededType } from "../core/component.ts";
+import { DEFAULT_LIMITS, MIB } from "../core/base/limits.ts";
+import { address, allIgnored, NOT_TUNED, oneOrMore, path, positiveDuration, size } from "./values.ts";
+
+export const trustSettings = z
+  .strictObject({
+    keys: z
+      .partialRecord(
+        z.enum(["policy", "model", "tuning", "manifest", "gate_receipt"]),
+        oneOrMore(path).describe("A pinned public key, or a list of them while rotating."),
+      )
+      .prefault({}),
+  })
+  .prefault({});
+
+const sizeLimit = (bytes: number, description: string) => size.prefault(`${bytes / MIB}MiB`).describe(description);
+const countLimit = (count: number, description: string) => z.int().min(1).default(count).describe(description);
+
+const limits = z
+  .strictObject({
+    request_bytes: sizeLimit(DEFAULT_LIMITS.request_bytes, "One request, also after decompression."),
+    request_values: countLimit(DEFAULT_LIMITS.request_values, "Protobuf fields or JSON values in one request."),
+    request_results: countLimit(DEFAULT_LIMITS.request_results, "Outputs and other observations in one request."),
+    in_flight_bytes: sizeLimit(DEFAULT_LIMITS.in_flight_bytes, "All requests that are being read or committed."),
+    read_timeout: positiveDuration
+      .prefault(`${DEFAULT_LIMITS.read_timeout / 1000}s`)
+      .describe("For a request's headers, and again for its body."),
+    nesting: z.int().min(8).max(256).default(DEFAULT_LIMITS.nesting).describe("Arrays and maps inside each other."),
+    output_bytes: sizeLimit(DEFAULT_LIMITS.output_bytes, "Text of one output. Only this much of a longer one is read."),
+    matches: countLimit(DEFAULT_LIMITS.matches, "Matches listed in one finding."),
+    queue_bytes: sizeLimit(DEFAULT_LIMITS.queue_bytes, "The queue of one exporter, for each signal."),
+    dead_letter_bytes: sizeLimit(DEFAULT_LIMITS.dead_letter_bytes, "What backends refused for good."),
+    state_bytes: sizeLimit(DEFAULT_LIMITS.state_bytes, "De-duplication marks."),
+  })
+  .prefault({});
+
+const attributeKey = z.string().min(1);
+
+const genai = z
+  .strictObject({
+    length_limits: z
+      .array(z.int().min(1))
+      .default([])
+      .describe("Attribute length limits that your SDKs use. Text of exactly such a length may be cut."),
+    conversation_keys: z.array(attributeKey).default([]).describe("Attributes that hold the conversation's id."),
+    mappings: z
+      .array(
+        z.strictObject({
+          output: oneOrMore(attributeKey).optional().describe("Attributes that hold the model's answer."),
+          user_turn: oneOrMore(attributeKey).optional().describe("Attributes that hold what the user said."),
+          tool_name: attributeKey.optional().describe("On a tool's span, the attribute with its name."),
+          tool_call_id: attributeKey.optional().describe("The one with the call's id."),
+          tool_arguments: attributeKey.optional().describe("The one with its arguments."),
+          tool_result: attributeKey.optional().describe("The one with its result."),
+        }),
+      )
+      .default([])
+      .describe("Your own attribute names, in which `*` stands for any text."),
+  })
+  .prefault({});
+
+const lowerCase = <const T extends string>(values: [T, ...T[]]) => z.string().toLowerCase().pipe(z.enum(values));
+
+const prometheusReader = z.strictObject({
+  pull: z
+    .strictObject({
+      exporter: z.strictObject({
+        prometheus: z.strictObject({
+          host: z.string().default("localhost").describe("Serves `/metrics` on this host."),
+          port: z.int().min(0).max(65_535).default(8888).describe("And on this port."),
+          ...allIgnored(NOT_TUNED, "without_type_suffix", "without_units", "without_scope_info"),
+          ...allIgnored(NOT_TUNED, "with_resource_constant_labels", "translation_strategy"),
+        }),
+      }),
+    })
+    .optional(),
+  ...allIgnored("has no effect: spanwatch's own metrics are scraped from /metrics, not pushed", "periodic"),
+});
+
+const telemetry = z
+  .strictObject({
+    logs: z
+      .strictObject({
+        level: lowerCase(["debug", "info", "warn", "error", "fatal"]).prefault("info").describe("`debug` to `error`."),
+        encoding: z.enum(["console", "json"]).default("console").describe("`console` or `json`."),
+        ...allIgnored(
+          "has no effect: the log goes to standard error",
+          "output_paths",
+          "error_output_paths",
+          "processors",
+        ),
+        ...allIgnored(NOT_TUNED, "development", "disable_caller", "disable_stacktrace", "sampling", "initial_fields"),
+      })
+      .prefault({}),
+    metrics: z
+      .strictObject({
+        level: lowerCase(["none", "basic", "normal", "detailed"])
+          .prefault("normal")
+          .describe("`none` stops the readers."),
+        address: address.optional().describe("Serves `/metrics` here."),
+        readers: z.array(prometheusReader).default([]),
+        ...allIgnored(NOT_TUNED, "views"),
+      })
+      .prefault({}),
+    ...allIgnored(NOT_TUNED, "traces", "resource"),
+  })
+  .prefault({});
+
+const ids = z.array(z.string()).default([]);
+
+export const serviceSettings = z.strictObject({
+  data_dir: path.prefault("data").describe("Holds the queues and the state. One process uses it at a time."),
+  admin: z
+    .strictObject({
+      endpoint: address.prefault("localhost:13133").describe("Serves `/healthz`, `/readyz` and `/metrics`."),
+    })
+    .optional(),
+  limits,
+  genai,
+  telemetry,
+  extensions: ids.describe("The extensions to run."),
+  pipelines: z
+    .record(z.string(), z.strictObject({ receivers: ids, processors: ids, exporters: ids }))
+    .describe("By `traces`, `logs` or `metrics`, with an optional `/name`."),
+});
+export type ServiceSettings = z.infer<typeof serviceSettings>;
+
+export const healthCheckSettings = z.strictObject({
+  endpoint: address.prefault("localhost:13133").describe("Where to listen."),
+  path: z.string().startsWith("/").default("/").describe("Answers 200 when spanwatch is ready, else 503."),
+  ...allIgnored(NOT_TUNED, "response_body", "check_collector_pipeline"),
+});
+
+export interface ProbeType extends ComponentType<z.infer<typeof healthCheckSettings>> {
+  kind: "probe";
+}
+export type ExtensionType = ProbeType | SupersededType;

@@ -1,0 +1,68 @@
+/** What every detector of model outputs has in common. */
+import { z } from "zod";
+import type { Source } from "../finding/result.ts";
+import type { Observation, Output } from "../genai/observation.ts";
+import { Text } from "../text/text.ts";
+import type { DetectorLimits, Selection, Subjects } from "./detector.ts";
+
+/** An output without text, joined by the runner to the digest of its text in another record. */
+export interface JoinedOutput extends Output {
+  seenSha256?: string;
+}
+
+/** Whether the app delivered something other than the whole text that the telemetry shows. */
+export function differsFromDelivered({ text, gap, deliveredSha256, seenSha256 }: JoinedOutput): boolean {
+  return deliveredSha256 !== undefined && (seenSha256 !== undefined || (text !== undefined && gap === undefined));
+}
+
+/** Selects an output's text, or as much of it as the limit allows. */
+export function selectOutput(output: JoinedOutput, limits: DetectorLimits): Selection<Text> {
+  const { text, gap, context, deliveredSha256 } = output;
+  const about = {
+    response_id: context.response ?? "",
+    response_sha256: text?.sha256 ?? output.seenSha256 ?? deliveredSha256,
+    delivered_sha256: deliveredSha256,
+  };
+  const subjects = (source: Source): Subjects => subjectsOf(output, source);
+  const insufficient = differsFromDelivered(output) ? "digest_mismatch" : gap;
+  if (text === undefined) return { about, subjects, insufficient: insufficient ?? "content_not_captured" };
+  if (text.utf8.length > limits.output_bytes) {
+    const head = new Text(text.utf8.toString("utf8", 0, limits.output_bytes));
+    return { about, subjects, work: head, insufficient: "output_too_large" };
+  }
+  return { about, subjects, work: text, insufficient };
+}
+
+/** Wrappers rarely carry the response id, some log records have no trace, and a resumed run is a new trace. */
+function subjectsOf(output: Output, { origin, scope, traceId, spanId, endTime }: Source): Subjects {
+  const { text, context, callId, deliveredSha256 } = output;
+  const record = `record ${traceId} ${spanId} ${origin.service} ${context.conversation} ${endTime}`;
+  if (text === undefined) return [{ name: `${record} ${output.source}` }];
+  const trimmed = text.value.trim();
+  const digest = trimmed.length === text.value.length ? text.sha256 : new Text(trimmed).sha256;
+  const content = deliveredSha256 ? `${digest} delivered ${deliveredSha256}` : digest;
+
+  const subjects: Subjects = [{ name: `${traceId ? `trace ${traceId}` : record} ${content}` }];
+  if (context.response) {
+    subjects.push({
+      name: `response ${context.response} ${content}`,
+      witness: traceId ? `scope ${scope}` : "no trace",
+    });
+  }
+  if (callId) subjects.push({ name: `call ${callId} ${content}`, witness: output.source });
+  return subjects;
+}
+
+/** The `input` of a replay case for these detectors. */
+export const outputReplayInput: z.ZodType<Observation[]> = z
+  .object({ response_id: z.string().default("response"), text: z.string() })
+  .transform(({ response_id, text }) => [
+    {
+      kind: "output" as const,
+      channel: "text" as const,
+      source: "input/text",
+      context: { response: response_id },
+      text: new Text(text),
+      gap: text.isWellFormed() ? undefined : ("invalid_text" as const),
+    },
+  ]);

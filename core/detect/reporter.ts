@@ -1,0 +1,62 @@
+import { hash } from "node:crypto";
+import type { ServiceNames } from "../finding/coverage.ts";
+import type { Result } from "../finding/result.ts";
+import type { Mark, MarkReader } from "../state/marks.ts";
+import type { Subject, Subjects } from "./detector.ts";
+
+/** How long a finding is remembered, so that a later copy of its output is not reported again. */
+const FINDING_MEMORY_MS = 24 * 3_600_000;
+const NOT_JUDGED_INTERVAL_MS = 60_000;
+
+/** Gives results their ids, and decides which are news. Its marks are committed together with the events. */
+export class Reporter {
+  readonly marks = new Map<string, Mark>();
+  readonly #earlier: MarkReader;
+  readonly #services: ServiceNames;
+  readonly #now: number;
+
+  constructor(earlier: MarkReader, services: ServiceNames, now: number) {
+    this.#earlier = earlier;
+    this.#services = services;
+    this.#now = now;
+  }
+
+  /** A finding is news once, under one id, wherever its subject turns up again. */
+  reportFinding(result: Result, subjects: Subjects): void {
+    const named = subjects.map((subject) => ({ key: idOf(result, subject), witness: subject.witness }));
+    const unmatched = [];
+    for (const { key, witness } of named) {
+      const mark = this.#get(key);
+      if (mark && (witness === undefined || witness !== mark.witness)) result.id ??= mark.id;
+      else unmatched.push({ key, witness });
+    }
+    result.isRepeat = result.id !== undefined;
+    result.isNews = !result.isRepeat;
+    const id = (result.id ??= idOf(result, subjects[0]));
+    for (const { key, witness } of unmatched)
+      this.marks.set(key, { id, witness, expiresAt: this.#now + FINDING_MEMORY_MS });
+  }
+
+  /** Results that could not judge are news once a minute for each cause, so that they cannot flood a SIEM. */
+  reportNotJudged(result: Result, subjects: () => Subjects): void {
+    const { tenant, service } = result.source.origin;
+    const key = digest([tenant, this.#services.bound(service), result.detector, result.verdict.reason_code]);
+    if (this.#get(key)) return;
+    result.id = idOf(result, subjects()[0]);
+    result.isNews = true;
+    this.marks.set(key, { id: result.id, expiresAt: this.#now + NOT_JUDGED_INTERVAL_MS });
+  }
+
+  #get(key: string): Mark | undefined {
+    const mark = this.marks.get(key) ?? this.#earlier.get(key);
+    return mark && mark.expiresAt > this.#now ? mark : undefined;
+  }
+}
+
+function idOf({ source, detector, policy, status, verdict }: Result, subject: Subject): string {
+  return digest([source.origin.tenant, detector, policy.sha256, subject.name, status, verdict.provisional === true]);
+}
+
+function digest(parts: unknown[]): string {
+  return hash("sha256", JSON.stringify(parts)).slice(0, 32);
+}

@@ -1,0 +1,219 @@
+import type { Limits } from "../base/limits.ts";
+import { Refusal } from "../base/refusal.ts";
+import { ServiceNames } from "../finding/coverage.ts";
+import { mostPressing, type Origin, type Result, type Source, statusOf } from "../finding/result.ts";
+import type { Observation, Output } from "../genai/observation.ts";
+import { GenAiReader, type ReaderOptions } from "../genai/reader.ts";
+import type { Request } from "../otlp/request.ts";
+import { type Header, recordsOf, type RecordView } from "../otlp/view.ts";
+import type { Mark, MarkReader } from "../state/marks.ts";
+import { type Assessment, assess, type DetectorInstance } from "./assess.ts";
+import type { JoinedOutput } from "./outputs.ts";
+import { Reporter } from "./reporter.ts";
+import { Sightings } from "./sightings.ts";
+
+export const DEFAULT_TENANT = "default";
+
+export type GenAiSettings = Omit<ReaderOptions, "kinds" | "nesting">;
+
+export interface RunnerOptions {
+  detectors: readonly DetectorInstance[];
+  genai: GenAiSettings;
+  limits: Limits;
+  /** What earlier runs have reported. */
+  marks: MarkReader;
+}
+
+/** A record that at least one detector had something to say about. */
+export interface Inspected {
+  /** The offset of the record's field in its request. */
+  at: number;
+  source: Source;
+  /** Of the record's first output. */
+  outputSha256: string | undefined;
+  /** For a record without content, how to switch capture on. */
+  captureHint: string | undefined;
+  results: Result[];
+  /** While true, a result may still change, because the record's text may turn up elsewhere. */
+  isOpen: boolean;
+}
+
+interface Shared extends RunnerOptions {
+  reader: GenAiReader;
+  services: ServiceNames;
+  /** Outlives a run, since a call's log records usually arrive seconds before its span. */
+  logSightings: Sightings;
+}
+
+const REMEMBERED_CALLS = 25_000;
+const LONGEST_NAME = 256;
+
+/** Runs detectors, for pipelines, `scan` and `replay` alike. */
+export class Runner {
+  readonly #shared: Shared;
+
+  constructor(options: RunnerOptions) {
+    const kinds = new Set(options.detectors.flatMap(({ detector }) => detector.reads));
+    const reader = new GenAiReader({ ...options.genai, kinds, nesting: options.limits.nesting });
+    this.#shared = { ...options, reader, services: new ServiceNames(), logSightings: new Sightings(REMEMBERED_CALLS) };
+  }
+
+  /** Starts on one body of telemetry: a request, the files of a scan, or a replay case. */
+  begin(now: number): Run {
+    return new Run(this.#shared, now);
+  }
+}
+
+/** A result for an output without text. */
+interface Absence {
+  inspected: Inspected;
+  instance: DetectorInstance;
+  result: Result;
+  output: Output;
+}
+
+export type { Run };
+class Run {
+  readonly #shared: Shared;
+  readonly #reporter: Reporter;
+  readonly #spanSightings = new Sightings(REMEMBERED_CALLS);
+  readonly #absences: Absence[] = [];
+
+  constructor(shared: Shared, now: number) {
+    this.#shared = shared;
+    this.#reporter = new Reporter(shared.marks, shared.services, now);
+  }
+
+  /** The marks to commit together with this run's results. */
+  get marks(): ReadonlyMap<string, Mark> {
+    return this.#reporter.marks;
+  }
+
+  /** @throws Refusal if the request gives more results than the limit. */
+  inspect(request: Request, tenant: string, detectors: readonly DetectorInstance[]): Inspected[] {
+    const { reader, limits } = this.#shared;
+    const all: Inspected[] = [];
+    let group: { resource: Header; origin: Origin } | undefined;
+    let count = 0;
+    for (const record of detectors.length > 0 ? recordsOf(request) : []) {
+      const observations = reader.read(record);
+      if (observations.length === 0) continue;
+      if ((count += observations.length) > limits.request_results) throw resultsRefusal(limits);
+      if (group?.resource !== record.resource) group = { resource: record.resource, origin: originOf(record, tenant) };
+      const inspected = this.observe(sourceOf(record, group.origin), observations, detectors, record.at);
+      if (observations.some(lacksContent)) inspected.captureHint = reader.captureHint(record);
+      if (inspected.results.length > 0) all.push(inspected);
+    }
+    return all;
+  }
+
+  /** Judges the observations of one record. */
+  observe(source: Source, observations: Observation[], detectors: readonly DetectorInstance[], at = 0): Inspected {
+    const first = observations.find((seen) => seen.kind === "output");
+    const outputSha256 = first?.text?.sha256 ?? first?.deliveredSha256;
+    const inspected: Inspected = { at, source, outputSha256, captureHint: undefined, results: [], isOpen: false };
+    for (const instance of detectors) {
+      for (const seen of observations) {
+        if (!instance.detector.reads.includes(seen.kind)) continue;
+        const assessment = assess(instance, seen, source.origin, this.#shared.limits);
+        if (assessment) this.#record(inspected, instance, seen, assessment);
+      }
+    }
+    return inspected;
+  }
+
+  /** Closes the open records, all but the latest `keep`, and returns them. */
+  settle(keep = 0): Inspected[] {
+    const settled: Inspected[] = [];
+    let count = Math.max(0, this.#absences.length - keep);
+    while (count > 0 && this.#absences[count]?.inspected === this.#absences[count - 1]?.inspected) count++;
+    for (const absence of this.#absences.splice(0, count)) {
+      this.#settle(absence);
+      if (absence.inspected.isOpen) settled.push(absence.inspected);
+      absence.inspected.isOpen = false;
+    }
+    return settled;
+  }
+
+  #record(inspected: Inspected, instance: DetectorInstance, seen: Observation, assessment: Assessment): void {
+    const { source } = inspected;
+    const result = resultOf(instance, seen, source, assessment);
+    inspected.results.push(result);
+    if (seen.kind === "output" && result.verdict.reason_code === "content_not_captured") {
+      inspected.isOpen = true;
+      // A copy, which does not keep the request in memory.
+      const { kind, channel, gap, deliveredSha256 } = seen;
+      const output = { kind, channel, gap, deliveredSha256, source: seen.source, context: result.context };
+      this.#absences.push({ inspected, instance, result, output });
+      return;
+    }
+    this.#report(result, assessment);
+    if (seen.kind === "output") {
+      (source.kind === "log" ? this.#shared.logSightings : this.#spanSightings).add(result, wholeDigestOf(seen));
+    }
+  }
+
+  /** A span without text takes the outcome of its text, if that was judged from another record. */
+  #settle({ inspected, instance, result, output }: Absence): void {
+    const sightings = [...this.#shared.logSightings.of(result), ...this.#spanSightings.of(result)];
+    const digests = sightings.map(({ sha256 }) => sha256).filter((sha256) => sha256 !== undefined);
+    if (output.deliveredSha256 ? digests.includes(output.deliveredSha256) : sightings.length > 0) {
+      const { status, id, alert, reason } = mostPressing(sightings);
+      Object.assign(result, { status, id, alert, isRepeat: true, verdict: { ...result.verdict, reason_code: reason } });
+      inspected.outputSha256 ??= digests[0];
+      return;
+    }
+    const joined: JoinedOutput = { ...output, seenSha256: digests[0] };
+    const assessment = assess(instance, joined, inspected.source.origin, this.#shared.limits);
+    if (assessment)
+      this.#report(Object.assign(result, resultOf(instance, joined, inspected.source, assessment)), assessment);
+  }
+
+  #report(result: Result, { subjects }: Assessment): void {
+    if (result.status === "FINDING") this.#reporter.reportFinding(result, subjects(result.source));
+    else if (result.status !== "NO_FINDING") this.#reporter.reportNotJudged(result, () => subjects(result.source));
+  }
+}
+
+export function resultsRefusal({ request_results, request_bytes }: Limits): Refusal {
+  const limits = `${request_results} results (service.limits.request_results) or ${request_bytes} bytes of them`;
+  return new Refusal("too_large", `the request gives more than ${limits}; send smaller batches`);
+}
+
+function resultOf(instance: DetectorInstance, seen: Observation, source: Source, assessment: Assessment): Result {
+  return {
+    detector: instance.id,
+    control: instance.detector.control,
+    policy: instance.policy.current.identity,
+    status: statusOf(assessment.verdict),
+    verdict: assessment.verdict,
+    about: assessment.about,
+    source,
+    location: seen.source,
+    context: seen.context,
+    tool: "tool" in seen ? seen.tool : undefined,
+    id: undefined,
+    alert: assessment.alert,
+    isRepeat: false,
+    isNews: false,
+  };
+}
+
+function lacksContent(seen: Observation): boolean {
+  return seen.kind === "output" && (seen.gap === "content_not_captured" || seen.gap === "content_redacted");
+}
+
+function wholeDigestOf({ channel, text, gap }: Output): string | undefined {
+  return channel === "text" && gap === undefined ? text?.sha256 : undefined;
+}
+
+function originOf({ resource }: RecordView, tenant: string): Origin {
+  const service = resource.attributes.string("service.name")?.slice(0, LONGEST_NAME) || "unknown_service";
+  // Copied, so that a result does not keep its whole request in memory.
+  return { tenant, service, resource: Buffer.from(resource.bytes) };
+}
+
+function sourceOf(record: RecordView, origin: Origin): Source {
+  const { kind, traceId, spanId, flags, startTime, endTime } = record;
+  return { origin, scope: record.scope.name.slice(0, LONGEST_NAME), kind, traceId, spanId, flags, startTime, endTime };
+}

@@ -1,0 +1,152 @@
+import { chmodSync, mkdirSync } from "node:fs";
+import { join } from "node:path";
+import type { Database, RootDatabase } from "lmdb";
+import { messageOf, UserError } from "../base/errors.ts";
+import { systemReason } from "../base/files.ts";
+
+/** Raise it, with a migration, whenever the keys or values of a table change their meaning. */
+const FORMAT_VERSION = 1;
+
+const TABLES = ["meta", "queue", "dead_letters", "marks", "mark_expiry"] as const;
+export type Table = (typeof TABLES)[number];
+export type Key = (string | number)[];
+
+/** Without a value it deletes. */
+export interface Write {
+  table: Table;
+  key: Key;
+  value?: Buffer;
+}
+
+interface Group {
+  writes: Write[][];
+  done: Promise<void>;
+  resolve: () => void;
+  reject: (error: unknown) => void;
+}
+
+/** The embedded store under `data_dir`: ordered tables of bytes, and commits that are synced to disk. */
+export class Store {
+  readonly #root: RootDatabase<Buffer, Key>;
+  readonly #tables: Record<Table, Database<Buffer, Key>>;
+  #waiting: Group | undefined;
+  #isWriting = false;
+
+  private constructor(root: RootDatabase<Buffer, Key>) {
+    this.#root = root;
+    const tables = TABLES.map((name) => [name, root.openDB<Buffer, Key>({ name, encoding: "binary" })]);
+    this.#tables = Object.fromEntries(tables) as Record<Table, Database<Buffer, Key>>;
+  }
+
+  static async open(directory: string): Promise<Store> {
+    const { open } = await import("lmdb");
+    const path = join(directory, "store.mdb");
+    let store: Store;
+    try {
+      mkdirSync(directory, { recursive: true, mode: 0o700 });
+      // Without overlapping sync, a commit resolves only when it is on disk.
+      const options = { path, overlappingSync: false, eventTurnBatching: false, txnStartThreshold: 0 };
+      store = new Store(open(options));
+      chmodSync(path, 0o600);
+    } catch (cause) {
+      const advice = "Set service.data_dir to a folder that spanwatch can write.";
+      throw new UserError(`${directory}: cannot open the store: ${systemReason(cause)}\n${advice}`, { cause });
+    }
+    try {
+      await store.#claim(directory);
+    } catch (error) {
+      await store.close();
+      throw error;
+    }
+    return store;
+  }
+
+  /** Reads what is committed. */
+  get(table: Table, key: Key): Buffer | undefined {
+    return this.#tables[table].getBinary(key);
+  }
+
+  count(table: Table): number {
+    return (this.#tables[table].getStats() as { entryCount: number }).entryCount;
+  }
+
+  /** The committed keys from `start` up to `end`, in order. */
+  keys<K extends Key>(table: Table, range: { start?: Key; end?: Key } = {}): Iterable<K> {
+    return this.#tables[table].getKeys(range) as Iterable<K>;
+  }
+
+  /**
+   * Writes all or nothing, and resolves when this and every earlier commit are on disk. Commits made during one sync share
+   * the next. If a commit fails, so do those waiting behind it, since they may rest on what it wrote.
+   */
+  commit(writes: Write[]): Promise<void> {
+    const group = (this.#waiting ??= newGroup());
+    if (writes.length > 0) group.writes.push(writes);
+    if (!this.#isWriting) void this.#writeGroups();
+    return group.done;
+  }
+
+  async close(): Promise<void> {
+    await this.commit([]).catch(() => {});
+    await this.#root.close();
+  }
+
+  async #writeGroups(): Promise<void> {
+    this.#isWriting = true;
+    for (let group = this.#takeWaiting(); group; group = this.#takeWaiting()) {
+      try {
+        if (group.writes.length > 0) await this.#write(group.writes.flat());
+        group.resolve();
+      } catch (error) {
+        const failure = new Error(`cannot write to the store: ${messageOf(await causeOf(error))}`);
+        group.reject(failure);
+        this.#takeWaiting()?.reject(failure);
+      }
+    }
+    this.#isWriting = false;
+  }
+
+  #takeWaiting(): Group | undefined {
+    const group = this.#waiting;
+    this.#waiting = undefined;
+    return group;
+  }
+
+  #write(writes: Write[]): Promise<unknown> {
+    return this.#root.batch(() => {
+      for (const { table, key, value } of writes) {
+        void (value ? this.#tables[table].put(key, value) : this.#tables[table].remove(key));
+      }
+    });
+  }
+
+  async #claim(directory: string): Promise<void> {
+    const version = this.get("meta", ["format_version"])?.toString();
+    // Each process that has read from the store holds a slot in LMDB's reader table, which the system frees if it dies.
+    this.#root.readerCheck();
+    const readers = this.#root.readerList().match(/^\s*\d+/gm) ?? [];
+    const other = readers.map(Number).find((pid) => pid !== process.pid);
+    if (other !== undefined) {
+      throw new UserError(`${directory}: is in use by process ${other}; each spanwatch needs its own service.data_dir`);
+    }
+    if (version === undefined) {
+      await this.commit([{ table: "meta", key: ["format_version"], value: Buffer.from(String(FORMAT_VERSION)) }]);
+    } else if (version !== String(FORMAT_VERSION)) {
+      throw new UserError(
+        `${directory}: has format ${version}, and this spanwatch reads ${FORMAT_VERSION}; upgrade it`,
+      );
+    }
+  }
+}
+
+function newGroup(): Group {
+  let settle!: Pick<Group, "resolve" | "reject">;
+  const done = new Promise<void>((resolve, reject) => (settle = { resolve, reject }));
+  return { writes: [], done, ...settle };
+}
+
+/** lmdb gives the reason for a failed commit in a second promise, which ends the process if nobody handles it. */
+async function causeOf(error: unknown): Promise<unknown> {
+  const detail = (error as { commitError?: Promise<never> }).commitError;
+  return Promise.race([detail ?? error, error]).catch((cause: unknown) => cause);
+}

@@ -1,0 +1,52 @@
+import type { KeyObject } from "node:crypto";
+import { existsSync, renameSync, writeFileSync } from "node:fs";
+import { UserError } from "../base/errors.ts";
+import { readUserFile, readUserText, shellWord, systemReason } from "../base/files.ts";
+import { parseJson } from "../text/json.ts";
+import { signBundle, type Verdict, verifyBundle } from "./bundle.ts";
+import { readPinnedKey } from "./keys.ts";
+
+/** `rules.json` is signed by `rules.sigstore.json`. */
+export function bundlePathOf(path: string): string {
+  return `${path.replace(/\.json$/i, "")}.sigstore.json`;
+}
+
+/** Signs `payload` as the content of `path`, and returns where the bundle was written. */
+export function writeBundle(path: string, payload: Buffer, key: KeyObject): string {
+  const bundlePath = bundlePathOf(path);
+  const draft = `${bundlePath}.${process.pid}.tmp`;
+  try {
+    writeFileSync(draft, signBundle(payload, key));
+    renameSync(draft, bundlePath);
+  } catch (cause) {
+    throw new UserError(`${bundlePath}: cannot be written: ${systemReason(cause)}`, { cause });
+  }
+  return bundlePath;
+}
+
+/** Returns the very bytes that were verified, so that nothing can change between the check and their use. */
+export function readSignedFile(path: string, keyPaths: readonly string[]): Buffer {
+  const keys = keyPaths.map(readPinnedKey);
+  const payload = readUserFile(path);
+  const bundlePath = bundlePathOf(path);
+  const verdict = existsSync(bundlePath) ? verifyBundle(payload, readBundle(bundlePath), keys) : "unsigned";
+  if (verdict === "verified") return payload;
+  const problems: Record<Exclude<Verdict, "verified"> | "unsigned", string> = {
+    unsigned: `is not signed: there is no ${bundlePath}`,
+    changed: "was changed after it was signed (the signature covers every byte, line endings too)",
+    other_key: `its signature is not from the pinned key ${keyPaths.join(" or ")}`,
+    not_a_bundle: `its signature ${bundlePath} is not a Sigstore bundle of a signed file`,
+  };
+  throw new UserError(`${path}: ${problems[verdict]}\nIf you trust its content, run: ${signCommand(path, keyPaths)}`);
+}
+
+export function signCommand(path: string, keyPaths: readonly string[]): string {
+  const publicKey = keyPaths.at(-1) ?? "";
+  const privateKey = publicKey.endsWith(".pub") ? publicKey.replace(/\.pub$/, ".key") : "PRIVATE_KEY";
+  return `spanwatch policy sign --key ${shellWord(privateKey)} ${shellWord(path)}`;
+}
+
+function readBundle(path: string): unknown {
+  const parsed = parseJson(readUserText(path), { depth: 64, values: 100_000 });
+  return parsed.fault ? undefined : parsed.value;
+}

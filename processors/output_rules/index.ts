@@ -1,0 +1,80 @@
+import { detectorSettings } from "../../config/blocks.ts";
+import type { DetectorType } from "../../core/component.ts";
+import type { Detector } from "../../core/detect/detector.ts";
+import { differsFromDelivered, outputReplayInput, selectOutput } from "../../core/detect/outputs.ts";
+import type { Verdict } from "../../core/finding/result.ts";
+import { regexEngine } from "../../core/text/regex-engine.ts";
+import type { Text } from "../../core/text/text.ts";
+import { type RulePack, rulePack, SCHEMA_VERSION } from "./policy.ts";
+
+interface Work {
+  text: Text | undefined;
+  isOtherThanDelivered: boolean;
+  isToolCall: boolean;
+}
+
+interface RuleVerdict extends Verdict {
+  matches: { rule_id: string; kind: string; start: number; end: number }[];
+  rule_ids?: string[];
+  violation?: "digest_mismatch";
+  channel?: "tool_arguments";
+}
+
+const RULES_IN_A_SUMMARY = 3;
+
+const detector: Detector<RulePack, Work, RuleVerdict> = {
+  control: "AID-D-003.001-G003",
+  policySchemaVersions: [SCHEMA_VERSION],
+  policy: rulePack,
+  reads: ["output"],
+  replayInput: outputReplayInput,
+
+  select(_pack, seen, limits) {
+    if (seen.kind !== "output") return undefined;
+    const { about, subjects, work: text, insufficient } = selectOutput(seen, limits);
+    const isOtherThanDelivered = differsFromDelivered(seen);
+    if (text === undefined && !isOtherThanDelivered) return { about, subjects, insufficient: insufficient! };
+    const work = { text, isOtherThanDelivered, isToolCall: seen.channel === "tool_arguments" };
+    return { about, subjects, work, insufficient: insufficient === "digest_mismatch" ? undefined : insufficient };
+  },
+
+  judge({ matcher }, { text, isOtherThanDelivered, isToolCall }, limits) {
+    const found = text && matcher.match(text, limits.matches);
+    return {
+      schema_version: "aidefend.output_rule_finding.v1",
+      control_status: "PASS",
+      finding_status: found || isOtherThanDelivered ? "FINDING" : "NO_FINDING",
+      matches: found?.first.map(({ rule, start, end }) => ({ rule_id: rule.id, kind: rule.kind, start, end })) ?? [],
+      matches_truncated: found?.isCut || undefined,
+      rule_ids: found?.ruleIds,
+      violation: isOtherThanDelivered ? "digest_mismatch" : undefined,
+      channel: isToolCall ? "tool_arguments" : undefined,
+    };
+  },
+
+  alert({ rule_ids: rules = [], violation, channel }) {
+    const more = rules.length > RULES_IN_A_SUMMARY ? ` and ${rules.length - RULES_IN_A_SUMMARY} more` : "";
+    const faults = [
+      rules.length > 0 &&
+        `matched the rule${rules.length > 1 ? "s" : ""} ${rules.slice(0, RULES_IN_A_SUMMARY).join(", ")}${more}`,
+      violation && "differed from what the app says it delivered",
+    ];
+    const subject = channel ? "The arguments of a model's tool call" : "A model's answer";
+    const summary = `${subject} ${faults.filter(Boolean).join(" and ")}.`;
+    return { severity: "high", summary, rules, categories: violation ? [violation] : [] };
+  },
+
+  notices: () =>
+    regexEngine().name === "re2"
+      ? []
+      : ['the re2 addon is not installed, so the slower re2js serves; "npm install re2" with a C++ compiler adds it'],
+};
+
+export const outputRules: DetectorType = {
+  kind: "detector",
+  type: "output_rules",
+  description: "Finds literals and RE2 patterns in what a model said (AID-D-003.001-G003).",
+  signals: ["traces", "logs"],
+  schema: detectorSettings,
+  detector,
+};

@@ -1,0 +1,70 @@
+import type { Logger } from "../core/base/log.ts";
+import { messageOf } from "../core/base/errors.ts";
+import type { DetectorInstance } from "../core/detect/assess.ts";
+import { DEFAULT_TENANT } from "../core/detect/runner.ts";
+import { Coverage, type CoverageRow } from "../core/finding/coverage.ts";
+import type { ResultRoute } from "./graph.ts";
+import type { Intake } from "./intake.ts";
+
+/** Sends the coverage event of one `findings` receiver, each interval and when the service stops. */
+export class CoverageReporter {
+  readonly #route: ResultRoute;
+  readonly #detectors: readonly DetectorInstance[];
+  readonly #intake: Intake;
+  readonly #log: Logger;
+  #coverage: Coverage;
+  #start = Date.now();
+
+  constructor(route: ResultRoute, detectors: readonly DetectorInstance[], intake: Intake, log: Logger) {
+    this.#route = route;
+    this.#detectors = detectors;
+    this.#intake = intake;
+    this.#log = log;
+    this.#coverage = new Coverage(route.source.expectedServices);
+  }
+
+  get intervalMs(): number {
+    return this.#route.source.coverageInterval;
+  }
+
+  add(rows: readonly CoverageRow[]): void {
+    for (const row of rows) this.#coverage.add(row);
+  }
+
+  /** @param isWholeInterval false at shutdown, when a service has not had its time to speak. */
+  async report(isWholeInterval: boolean): Promise<void> {
+    const { source, outlets } = this.#route;
+    const { rows } = this.#coverage;
+    if (!isWholeInterval && rows.length === 0) return;
+    const start = this.#start;
+    const end = (this.#start = Date.now());
+    this.#coverage = new Coverage(source.expectedServices);
+    const policies = this.#detectors.map(({ id, policy }) => ({ detector: id, ...policy.current.identity }));
+    const bytes = source.encodeCoverage({
+      start,
+      end,
+      policies,
+      rows: isWholeInterval ? [...rows, ...this.#zeros(rows)] : rows,
+    });
+    try {
+      await this.#intake.commit([{ outlets, bytes, records: 1 }]);
+    } catch (error) {
+      this.#log.warn(`the coverage event is put off: ${messageOf(error)}`);
+      this.#start = start;
+      this.add(rows);
+    }
+  }
+
+  #zeros(rows: readonly CoverageRow[]): CoverageRow[] {
+    const heard = new Set(rows.map(({ service }) => service));
+    const silence = {
+      tenant: DEFAULT_TENANT,
+      status: "INSUFFICIENT_DATA",
+      reason: "service_silent",
+      count: 0,
+    } as const;
+    return this.#route.source.expectedServices
+      .filter((service) => !heard.has(service))
+      .flatMap((service) => this.#detectors.map(({ id }) => ({ ...silence, service, detector: id })));
+  }
+}

@@ -1,0 +1,158 @@
+import { MIB } from "../core/base/limits.ts";
+import type { Signal } from "../core/otlp/schema.ts";
+import type { Store } from "../core/state/store.ts";
+import { Transaction } from "../core/state/transaction.ts";
+
+/** Everything but the bytes is in the key, so that start-up reads no values. */
+export type EntryKey = [exporter: string, signal: Signal, sequence: number, size: number, records: number];
+
+/** Entries that were taken together. Requests of one signal merge by being joined end to end. */
+export interface Load {
+  keys: EntryKey[];
+  bytes: Buffer;
+  records: number;
+}
+
+/** An entry's share of the keys and pages around it. */
+const ENTRY_OVERHEAD = 128;
+const CACHE_BYTES = 16 * MIB;
+const REMOVAL_DELAY_MS = 100;
+
+export function costOf(size: number): number {
+  return size + ENTRY_OVERHEAD;
+}
+
+/** What waits on disk for one exporter and one signal, oldest first. */
+export class Queue {
+  readonly exporter: string;
+  readonly signal: Signal;
+  readonly capacity: number;
+  /** Of all entries, including those being committed or sent. */
+  bytes = 0;
+  entries = 0;
+  /** Of the committed entries that have not been taken. */
+  waitingBytes = 0;
+  onEntry: (() => void) | undefined;
+
+  readonly #store: Store;
+  #nextSequence = 0;
+  #committedBefore = 0;
+  #takenBefore = 0;
+  /** Recent entries, so that an exporter that keeps up never reads from the store. */
+  readonly #cache = new Map<number, Buffer>();
+  #cacheBytes = 0;
+  #removals: EntryKey[] = [];
+  #removalTimer: NodeJS.Timeout | undefined;
+
+  constructor(store: Store, exporter: string, signal: Signal, capacity: number) {
+    this.#store = store;
+    this.exporter = exporter;
+    this.signal = signal;
+    this.capacity = capacity;
+    for (const [, , sequence, size] of this.#keysFrom(0)) {
+      this.#account(size, 1);
+      this.waitingBytes += size;
+      this.#committedBefore = this.#nextSequence = sequence + 1;
+    }
+  }
+
+  /** An empty queue takes anything, or a request above its capacity would be retried for ever. */
+  hasRoomFor(cost: number): boolean {
+    return this.entries === 0 || this.bytes + cost <= this.capacity;
+  }
+
+  add(transaction: Transaction, bytes: Buffer, records: number): void {
+    const sequence = this.#nextSequence++;
+    const size = bytes.length;
+    // Removals ride along, which saves them a sync of their own.
+    this.#writeRemovals(transaction);
+    transaction.write({ table: "queue", key: [this.exporter, this.signal, sequence, size, records], value: bytes });
+    this.#account(size, 1);
+    transaction.afterwards((isCommitted) => {
+      if (!isCommitted) return this.#account(size, -1);
+      this.#committedBefore = sequence + 1;
+      this.waitingBytes += size;
+      if (this.#cacheBytes + bytes.buffer.byteLength <= CACHE_BYTES) {
+        this.#cache.set(sequence, bytes);
+        this.#cacheBytes += bytes.buffer.byteLength;
+      }
+      this.onEntry?.();
+    });
+  }
+
+  /** The oldest waiting entries: one, and more while they fit in `maxBytes`. They stay on disk until removed. */
+  take(maxBytes: number): Load | undefined {
+    if (this.waitingBytes === 0) return undefined;
+    const keys: EntryKey[] = [];
+    let size = 0;
+    for (const key of this.#keysFrom(this.#takenBefore)) {
+      if (key[2] >= this.#committedBefore || (size > 0 && size + key[3] > maxBytes)) break;
+      keys.push(key);
+      size += key[3];
+      this.#takenBefore = key[2] + 1;
+    }
+    if (keys.length === 0) return undefined;
+    this.waitingBytes -= size;
+    const parts = keys.map((key) => this.#read(key));
+    const records = keys.reduce((sum, key) => sum + key[4], 0);
+    return { keys, records, bytes: parts.length === 1 ? parts[0]! : Buffer.concat(parts, size) };
+  }
+
+  /** Frees the room at once and deletes soon after. A crash in between only sends the load again. */
+  remove({ keys }: Load): void {
+    for (const key of keys) {
+      this.#account(key[3], -1);
+      this.#removals.push(key);
+    }
+    this.#removalTimer ??= setTimeout(() => void this.flush(), REMOVAL_DELAY_MS);
+  }
+
+  async flush(): Promise<void> {
+    clearTimeout(this.#removalTimer);
+    this.#removalTimer = undefined;
+    const transaction = new Transaction();
+    this.#writeRemovals(transaction);
+    // If it fails, the removals are kept for the next commit.
+    await transaction.commit(this.#store).catch(() => {});
+  }
+
+  #writeRemovals(transaction: Transaction): void {
+    const removals = this.#removals;
+    if (removals.length === 0) return;
+    this.#removals = [];
+    for (const key of removals) transaction.write({ table: "queue", key });
+    transaction.afterwards((isCommitted) => {
+      if (!isCommitted) this.#removals = removals.concat(this.#removals);
+    });
+  }
+
+  #read(key: EntryKey): Buffer {
+    const cached = this.#cache.get(key[2]);
+    if (cached === undefined) return this.#store.get("queue", key)!;
+    this.#cache.delete(key[2]);
+    this.#cacheBytes -= cached.buffer.byteLength;
+    return cached;
+  }
+
+  #account(size: number, sign: 1 | -1): void {
+    this.bytes += sign * costOf(size);
+    this.entries += sign;
+  }
+
+  #keysFrom(sequence: number): Iterable<EntryKey> {
+    const { exporter, signal } = this;
+    return this.#store.keys("queue", {
+      start: [exporter, signal, sequence],
+      end: [exporter, signal, Number.MAX_SAFE_INTEGER],
+    });
+  }
+}
+
+/** The exporter and signal of every queue that has entries on disk. */
+export function* storedQueues(store: Store): Generator<[exporter: string, signal: Signal]> {
+  let [key] = store.keys<EntryKey>("queue");
+  while (key !== undefined) {
+    yield [key[0], key[1]];
+    [key] = store.keys<EntryKey>("queue", { start: [key[0], key[1], Number.MAX_SAFE_INTEGER] });
+  }
+}

@@ -1,0 +1,101 @@
+/** Keeps approval tokens off the disk and out of backends, wherever in a request they sit. */
+import { hash } from "node:crypto";
+import { Fields } from "../core/otlp/fields.ts";
+import type { Request } from "../core/otlp/request.ts";
+import { DELIMITED, MESSAGES, type MessageType, REQUEST_TYPES, type Signal } from "../core/otlp/schema.ts";
+import { type Edit, splice } from "../core/otlp/splice.ts";
+import { Needles } from "../core/text/needles.ts";
+
+const TOKEN_KEY = "spanwatch.evidence.approval.token";
+const MARKER_START = "[masked approval token ";
+const MARKER = /^\[masked approval token [\da-f]{16}\]$/;
+
+/** A JWT's header and claims are JSON objects, so in base64 both start with "eyJ". */
+const CLAIMS_START = ".eyJ";
+const JWT_REST = /\.(eyJ[\w-]*)(?:\.[\w-]*)?/g;
+const BASE64URL = /[\w-]/;
+/** Claims that only an approval token has. One is enough, since a length limit may have cut the others off. */
+const APPROVAL_CLAIM = /"(?:action_sha256|challenge_id|executor_principal_id|approver_authentication_event_id)"/;
+
+/**
+ * Masks, in this request or in anything made from it, each value that the request gives as a token, and each JWT with an
+ * approval token's claims. The latter finds a token that an app logged in another request than its evidence.
+ */
+export function tokenMasker(request: Request): (signal: Signal, bytes: Buffer) => Buffer {
+  const declared: string[] = [];
+  for (const { key, start, end } of request.reserved) {
+    if (key !== TOKEN_KEY) continue;
+    visitLeaves(new Fields(request.bytes, start, end), MESSAGES.KeyValue, false, (leaf, isToken) => {
+      if (isToken) declared.push(latin1(leaf));
+    });
+  }
+  const needles = new Needles(declared.filter((token) => !MARKER.test(token) && !isWholeApprovalJwt(token)));
+  return (signal, bytes) => {
+    if (declared.length === 0 && !bytes.includes(CLAIMS_START, 0, "latin1")) return bytes;
+    const edits: Edit[] = [];
+    visitLeaves(new Fields(bytes), REQUEST_TYPES[signal], false, (leaf, isToken, isText) => {
+      const text = latin1(leaf);
+      if (text === "" || MARKER.test(text)) return;
+      // A field that we do not know may be a message, whose own lengths only stay right if nothing moves.
+      const mask = isText ? markerFor : (token: string) => markerFor(token).padEnd(token.length).slice(0, token.length);
+      const masked = isToken && isText ? mask(text) : needles.replace(maskJwts(text, mask), mask);
+      if (masked !== text) edits.push({ at: leaf.at, kind: "replace", payload: Buffer.from(masked, "latin1") });
+    });
+    return splice(bytes, edits);
+  };
+}
+
+/** The digest tells two tokens apart, and a marker tells a later hop that there was one. */
+function markerFor(token: string): string {
+  return `${MARKER_START}${hash("sha256", Buffer.from(token, "latin1")).slice(0, 16)}]`;
+}
+
+function maskJwts(text: string, mask: (token: string) => string): string {
+  if (!text.includes(CLAIMS_START)) return text;
+  let masked = "";
+  let copiedTo = 0;
+  JWT_REST.lastIndex = 0;
+  for (let rest = JWT_REST.exec(text); rest !== null; rest = JWT_REST.exec(text)) {
+    const claims = rest[1] ?? "";
+    if (!APPROVAL_CLAIM.test(Buffer.from(claims, "base64url").toString("latin1"))) {
+      // What looked like claims may be the header of a token after a full stop.
+      JWT_REST.lastIndex = rest.index + 1 + claims.length;
+      continue;
+    }
+    let start = rest.index;
+    while (start > copiedTo && BASE64URL.test(text.charAt(start - 1))) start--;
+    start += Math.max(0, text.slice(start, rest.index).indexOf("eyJ"));
+    masked += text.slice(copiedTo, start) + mask(text.slice(start, JWT_REST.lastIndex));
+    copiedTo = JWT_REST.lastIndex;
+  }
+  return masked + text.slice(copiedTo);
+}
+
+function isWholeApprovalJwt(token: string): boolean {
+  return maskJwts(token, () => "") === "";
+}
+
+type LeafVisitor = (leaf: Fields, isToken: boolean, isText: boolean) => void;
+
+/** Visits every string, bytes and unknown field. `isToken` holds for the values under the token's key. */
+function visitLeaves(fields: Fields, type: MessageType, isUnderKey: boolean, visit: LeafVisitor): void {
+  const isPair = type === MESSAGES.KeyValue;
+  const isToken = isUnderKey || (isPair && hasTokenKey(new Fields(fields.buf, fields.end, fields.len)));
+  while (fields.next()) {
+    if (fields.wireType !== DELIMITED) continue;
+    const field = type.byNumber[fields.number];
+    if (field?.message) visitLeaves(fields.inner(), field.message, isToken, visit);
+    else if (field === undefined) visit(fields, false, false);
+    else if (field.scalar === "string" || field.scalar === "bytes") visit(fields, isToken && !isPair, true);
+  }
+}
+
+function hasTokenKey(pair: Fields): boolean {
+  while (pair.seek(1)) if (pair.end - pair.start === TOKEN_KEY.length && latin1(pair) === TOKEN_KEY) return true;
+  return false;
+}
+
+/** One character a byte, so that invalid UTF-8 around a token survives. */
+function latin1({ buf, start, end }: Fields): string {
+  return buf.toString("latin1", start, end);
+}
