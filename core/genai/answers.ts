@@ -11,7 +11,8 @@ import type { Message } from "./payload/message.ts";
 import { mayEchoInput, salvage } from "./payload/salvage.ts";
 import { isPlaceholder } from "./payload/signs.ts";
 
-const NOTHING = new Set<unknown>([null, "", "null", "None", "{}", "[]"]);
+/** Not a set, which would hash every answer. */
+const NOTHING: readonly unknown[] = ["", "null", "None", "{}", "[]"];
 
 export function readAnswer(
   inspection: Inspection,
@@ -41,7 +42,7 @@ class AnswerReader {
     const { outputs, decoder } = this.#inspection;
     if (isPlaceholder(raw)) return this.#absent("content_redacted");
     if (typeof raw === "string" && this.#form === "text") return this.#plain({ value: raw, isParsed: false });
-    if (NOTHING.has(raw)) return this.#role === "model" ? this.#absent("content_not_captured") : undefined;
+    if (NOTHING.includes(raw)) return this.#role === "model" ? this.#absent("content_not_captured") : undefined;
     // Another key gave this very text, so it is no payload, whatever it looks like.
     if (raw === outputs[0]?.text) return;
     const payload = decoder.decodeMessages(raw, this.#form !== "either");
@@ -104,6 +105,7 @@ class AnswerReader {
     for (let index = first; index < messages.length; index++) {
       const message = messages[index]!;
       if (message.speaker !== "assistant" && !(message.speaker === "unstated" && takesUnstated)) continue;
+      if (isInDoubt && message.speaker === "unstated" && message.hasBareContent) continue;
       if (isInDoubt && !inspection.history.lacks(message, first > 0)) continue;
       this.#message(message, `${this.#source}/${index}`, payload);
     }

@@ -1,5 +1,5 @@
 import type { Inspection } from "./inspection.ts";
-import type { Context } from "./observation.ts";
+import type { Context, Observation, ObservationKind } from "./observation.ts";
 import { label } from "./payload/data.ts";
 import { firstOf } from "./keys.ts";
 import { isPlaceholder } from "./payload/signs.ts";
@@ -32,4 +32,28 @@ export function contextOf(
   }
   if (responseId) context.response ??= responseId;
   return context;
+}
+
+/** An observation whose context is worked out when read. A getter in an object literal costs ten times as much. */
+export class Observed {
+  /** An own property, so that it survives a spread. */
+  static readonly #contextProperty: PropertyDescriptor = {
+    enumerable: true,
+    get(this: Observed) {
+      return this.#context();
+    },
+  };
+
+  readonly kind: ObservationKind;
+  readonly #context: () => Context;
+
+  private constructor(kind: ObservationKind, context: () => Context) {
+    this.kind = kind;
+    this.#context = context;
+  }
+
+  static of(kind: ObservationKind, fields: object, context: () => Context): Observation {
+    const observed = Object.assign(new Observed(kind, context), fields);
+    return Object.defineProperty(observed, "context", Observed.#contextProperty) as unknown as Observation;
+  }
 }

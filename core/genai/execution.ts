@@ -9,7 +9,7 @@ import { ANSWER_SIDE, messagesIn } from "./payload/conversation.ts";
 import { at, label } from "./payload/data.ts";
 import type { Message } from "./payload/message.ts";
 
-export const EXECUTION_ID_KEY = "spanwatch.evidence.execution_id";
+const EXECUTION_ID_KEY = "spanwatch.evidence.execution_id";
 /** The OpenAI Agents SDK opens a span for a held call too, and with capture off nothing sets the two apart. */
 const SPANS_FOR_HELD_CALLS = /openai[._-]agents/;
 

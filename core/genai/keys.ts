@@ -3,11 +3,12 @@ import type { Attributes, Value } from "../otlp/value.ts";
 
 /** `*` stands for any run of characters. */
 export function matches(pattern: string, key: string): boolean {
-  if (!pattern.includes("*")) return key === pattern;
-  const [first = "", ...middle] = pattern.split("*");
+  const star = pattern.indexOf("*");
+  if (star === -1) return key === pattern;
+  if (!key.startsWith(pattern.slice(0, star))) return false;
+  const middle = pattern.slice(star + 1).split("*");
   const last = middle.pop()!;
-  if (!key.startsWith(first)) return false;
-  let position = first.length;
+  let position = star;
   for (const piece of middle) {
     position = key.indexOf(piece, position);
     if (position === -1) return false;

@@ -38,7 +38,7 @@ function lastTurn(messages: Message[], payload: Payload, decoder: Decoder): Turn
     ({ speaker, texts }, index) => messages[index]!.isUserTurn || (speaker === "unstated" && texts.length > 0),
   );
   if (!message) return payload.gap && { gap: payload.gap };
-  if (message.lacksText && message.texts.length === 0) return { gap: payload.gap ?? "content_not_captured" };
+  if (message.texts.length === 0) return { gap: payload.gap ?? "content_not_captured" };
   return turnOf(message.texts.join(""), payload, decoder);
 }
 

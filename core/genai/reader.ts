@@ -1,6 +1,6 @@
 import type { Edit } from "../otlp/splice.ts";
 import type { RecordView } from "../otlp/view.ts";
-import { contextOf } from "./context.ts";
+import { contextOf, Observed } from "./context.ts";
 import { dialectsWith } from "./dialects/index.ts";
 import type { AttributeMapping } from "./dialects/mapped.ts";
 import { Inspection } from "./inspection.ts";
@@ -67,16 +67,9 @@ export class GenAiReader {
     const { outputs, turns, executions, decisions } = passes.length > 1 ? merge(passes, isComplete) : passes[0]!;
     let context: Context | undefined;
     const observations: Observation[] = [];
+    const contextOnce = (): Context => (context ??= contextOf(first!, conversationKeys));
     const add = (kind: ObservationKind, found: object[]): void => {
-      for (const fields of kinds.has(kind) ? found : []) {
-        observations.push({
-          kind,
-          ...fields,
-          get context() {
-            return (context ??= contextOf(first!, conversationKeys));
-          },
-        } as Observation);
-      }
+      for (const fields of kinds.has(kind) ? found : []) observations.push(Observed.of(kind, fields, contextOnce));
     };
     add("output", outputs);
     add("user_turn", turns);

@@ -11,6 +11,12 @@ const EVENT_CONTENT = /^(?:content|message|tool_calls|tool\.result)(?:$|\.)/;
 const ERROR_TEXT = /^(?:exception\.(?:message|stacktrace)|error(?:\.message)?)$/;
 /** Counts, some of whose names end like those of content. */
 const USAGE = /\.(?:usage|token_count|cost)\./;
+const INDEXED = /\.\d+\./;
+const MESSAGE_METADATA = /\.(?:id|tool_call_id|role|finish_reason)$/;
+
+function isMetadata(key: string): boolean {
+  return USAGE.test(key) || (INDEXED.test(key) && MESSAGE_METADATA.test(key));
+}
 
 export class ContentFinder {
   readonly #dialects: readonly Dialect[];
@@ -39,7 +45,7 @@ export class ContentFinder {
   *#pairs({ attributes }: Carrier, event: string, spoken: number, errorsQuote: boolean): Generator<Range> {
     for (const key of attributes.keys()) {
       const isContent =
-        (this.#byKey.select(key) & spoken && !USAGE.test(key)) ||
+        (this.#byKey.select(key) & spoken && !isMetadata(key)) ||
         (event.startsWith("gen_ai.") && EVENT_CONTENT.test(key)) ||
         (errorsQuote && ERROR_TEXT.test(key));
       if (isContent) yield* attributes.ranges(key);

@@ -1,7 +1,8 @@
 /** Builds records from plain data, reads them, and prints observations so that a test can compare them. */
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
+import { parse } from "yaml";
 import { DEFAULT_LIMITS } from "../../core/base/limits.ts";
-import type { Observation, ObservationKind } from "../../core/genai/observation.ts";
+import type { Context, Observation, ObservationKind } from "../../core/genai/observation.ts";
 import { GenAiReader, type ReaderOptions } from "../../core/genai/reader.ts";
 import { readJsonRequest, requestFromObject } from "../../core/otlp/from-json.ts";
 import { readRequest, type Request } from "../../core/otlp/request.ts";
@@ -25,7 +26,7 @@ export interface PlainRecord {
   dropped?: number;
 }
 
-export const FIXTURES = `${import.meta.dirname}/../../fixtures`;
+const FIXTURES = `${import.meta.dirname}/../../fixtures`;
 const ALL_KINDS: ObservationKind[] = ["output", "user_turn", "tool_execution", "human_decision"];
 
 export function readerWith(options: Partial<ReaderOptions> = {}): GenAiReader {
@@ -73,14 +74,38 @@ export function recordFrom(plain: PlainRecord): RecordView {
   return [...recordsOf(requestFrom(plain))][0]!;
 }
 
-export function readLines<T>(path: string): T[] {
-  return readFileSync(path, "utf8")
-    .trim()
-    .split("\n")
-    .map((line) => JSON.parse(line) as T);
+export interface DialectCase extends PlainRecord {
+  name: string;
+  options?: Partial<ReaderOptions>;
+  gives: string[];
+  context?: Context;
+  hint?: string;
 }
 
-export function recordedRequest(path: string): Request {
+export function dialectCases(): DialectCase[] {
+  const files = readdirSync(`${FIXTURES}/dialects`).filter((file) => file.endsWith(".yaml"));
+  return files.flatMap((file) => {
+    const cases = parse(readFileSync(`${FIXTURES}/dialects/${file}`, "utf8")) as DialectCase[];
+    return cases.map((example) => ({ ...example, name: `${file}: ${example.name}` }));
+  });
+}
+
+export interface Recording {
+  id: string;
+  requests: Request[];
+  /** The rest of its line in `cases.jsonl`. */
+  [field: string]: unknown;
+}
+
+export function recordings(folder: "wire" | "approvals"): Recording[] {
+  const lines = readFileSync(`${FIXTURES}/${folder}/cases.jsonl`, "utf8").trim().split("\n");
+  return lines.map((line) => {
+    const fields = JSON.parse(line) as { id: string; files: string[] };
+    return { ...fields, requests: fields.files.map((file) => recordedRequest(`${FIXTURES}/${folder}/${file}`)) };
+  });
+}
+
+function recordedRequest(path: string): Request {
   const signal = path.includes(".logs.") ? "logs" : "traces";
   return path.endsWith(".json")
     ? readJsonRequest(signal, readFileSync(path, "utf8"), DEFAULT_LIMITS)

@@ -1,7 +1,7 @@
 /** The events of all three generations of the OpenTelemetry conventions, as span events or as log records. */
 import type { Carrier } from "../../otlp/view.ts";
 import { isObject } from "../../text/json.ts";
-import { type Dialect, roleTable } from "../dialect.ts";
+import { type Dialect, type Role, roleTable } from "../dialect.ts";
 import type { Inspection } from "../inspection.ts";
 import { firstOf } from "../keys.ts";
 import { at, label } from "../payload/data.ts";
@@ -26,6 +26,13 @@ const DECISIONS = new Map<unknown, Decision["decision"]>([
 const RESPONSE_KEYS = ["gen_ai.output.messages*", "gen_ai.response.finish_reasons", "gen_ai.usage.output_tokens"];
 const WHOLE_BODY = "gen_ai.event.content";
 
+/** What a span is, going by one of its events alone. */
+export function roleOfSpanWith(event: string): Role | undefined {
+  const role = event === DETAILS ? "model" : ROLES.get(event);
+  if (role === "none" || !event.startsWith("gen_ai.")) return undefined;
+  return role ? "model" : "unknown";
+}
+
 export const otelEvents: Dialect = {
   events: ["gen_ai.*"],
   role({ attributes, droppedAttributes }, event) {
@@ -38,6 +45,7 @@ export const otelEvents: Dialect = {
   read(inspection) {
     for (const { carrier, name, place } of inspection.events()) {
       if (place) inspection.readTables(carrier.attributes, place);
+      if (!name.startsWith("gen_ai.")) continue;
       if (name === "gen_ai.tool.call.decision") readDecision(inspection, carrier, place);
       else if (inspection.role === "tool") readToolEvent(inspection, carrier, name, place);
       else if (name === DETAILS) readDetailsBody(inspection, carrier);

@@ -1,6 +1,7 @@
 /** A record with GenAI keys that does not say what it is, perhaps because it lost that attribute. */
 import type { Dialect } from "../dialect.ts";
 import { firstOf, matches } from "../keys.ts";
+import { roleOfSpanWith } from "./otel-events.ts";
 
 /** These are copied onto every span and log line of a run, HTTP calls included. */
 const PROPAGATED = [
@@ -23,7 +24,10 @@ export const unlabelled: Dialect = {
     const keys = [...attributes.keys()].filter((key) => key.startsWith("gen_ai."));
     if (keys.some((key) => MODEL_KEYS.some((pattern) => matches(pattern, key)))) return "model";
     if (event || keys.some((key) => !PROPAGATED.some((pattern) => matches(pattern, key)))) return "unknown";
-    for (const spanEvent of record.events()) if (spanEvent.name.startsWith("gen_ai.content.")) return "model";
-    return keys.length === 0 ? "agent" : "step";
+    for (const { name } of record.events()) {
+      const role = roleOfSpanWith(name);
+      if (role) return role;
+    }
+    return "step";
   },
 };

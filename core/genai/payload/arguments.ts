@@ -12,7 +12,7 @@ export interface Arguments {
   gap?: Gap;
 }
 
-const NO_ARGUMENTS = new Set<unknown>([null, "", "None", "null"]);
+const NO_ARGUMENTS = [null, "", "None", "null"] as readonly unknown[];
 
 export function readArguments(payload: Payload, decoder: Decoder): Arguments {
   if (payload.rest !== undefined) {
@@ -24,7 +24,7 @@ export function readArguments(payload: Payload, decoder: Decoder): Arguments {
   const value = payload.isGlued ? unglue(payload.value as unknown[]) : payload.value;
   if (value === undefined) return { gap: payload.gap ?? "content_not_captured" };
   if (isPlaceholder(value)) return { gap: "content_redacted" };
-  if (NO_ARGUMENTS.has(value)) return { value: {}, text: "", gap: payload.gap };
+  if (NO_ARGUMENTS.includes(value)) return { value: {}, text: "", gap: payload.gap };
   const strings = stringsIn(value);
   let { gap } = payload;
   for (const text of strings) gap ??= decoder.gapIn(text, payload.isParsed);

@@ -94,7 +94,7 @@ class Finder {
     for (const key of this.#side.containers) if (this.#container(key, object[key], inherited, isWrapper)) return true;
     if (at(object.content, "parts") !== undefined) return this.find(object.content, inherited, true);
     if (!isWrapper) return false;
-    if (object.type !== undefined && isPart(object)) return this.#list([object], inherited, true);
+    if (object.type !== undefined && isPart(object)) return this.#message({ parts: [object] }, inherited);
     const hasBody = BODY_KEYS.some((key) => object[key]) || CALL_KEYS.some((key) => object[key]) || object.refusal;
     if (hasBody || object.content === "") return this.#message(object, inherited);
     const key = this.#side.textKeys.find((name) => typeof object[name] === "string");
@@ -125,10 +125,7 @@ class Finder {
     const isFound = this.#object(inner, speaker, true);
     const message = this.messages[count] ?? this.#open(speaker);
     if (!isFound) message.unread.push(inner);
-    if (choice.tool_calls) {
-      message.lacksText = false;
-      readCalls(choice.tool_calls, message, this.#decoder);
-    }
+    if (choice.tool_calls) readCalls(choice.tool_calls, message, this.#decoder);
     const { text } = choice;
     if (typeof text === "string" && text.length > message.texts.join("").length) this.#open(speaker).texts.push(text);
     return true;
@@ -137,6 +134,7 @@ class Finder {
   #message(object: Data, speaker: Speaker): true {
     const message = this.#open(speaker);
     if (speaker === "tool" && !object.parts) readResult(object, message);
+    message.hasBareContent = typeof object.content === "string";
     let isEmpty = true;
     for (const key of BODY_KEYS) {
       const body = bytesAsText(object[key]);
@@ -155,7 +153,6 @@ class Finder {
       const calls = object[key] ?? extras?.[key];
       if (calls) readCalls(calls, message, this.#decoder);
     }
-    if (isEmpty && message.texts.length === 0 && message.calls.length === 0) message.lacksText = true;
     return true;
   }
 

@@ -20,8 +20,10 @@ export type Decision = Omit<HumanDecision, "kind" | "source" | "context" | "by">
 export class Message {
   speaker: Speaker;
   readonly texts: string[] = [];
-  /** A text part, or the whole message, came without its text. */
+  /** A text part came without its text. */
   lacksText = false;
+  /** Only the role tells such content from a tool's result. */
+  hasBareContent = false;
   readonly calls: Call[] = [];
   readonly results: { callId?: string; holder: Data }[] = [];
   readonly decisions: Decision[] = [];

@@ -21,14 +21,27 @@ const LONGEST_TYPE = 64;
 
 /** Gemini and Bedrock name a part by its one key. */
 const BLOCKS: readonly (readonly [PartKind, readonly string[]])[] = [
-  ["call", ["toolUse", "function_call", "functionCall", "executable_code", "executableCode"]],
-  ["result", ["toolResult", "function_response", "functionResponse", "code_execution_result", "codeExecutionResult"]],
-  ["silent", ["reasoningContent", "thinking", "inline_data", "inlineData", "file_data", "fileData", "cachePoint"]],
-  ["silent", ["image", "document", "video", "guardContent", "interruptResponse"]],
+  ["call", ["toolUse", "toolRequest", "function_call", "functionCall", "executable_code", "executableCode"]],
+  [
+    "result",
+    [
+      "toolResult",
+      "toolResponse",
+      "function_response",
+      "functionResponse",
+      "code_execution_result",
+      "codeExecutionResult",
+    ],
+  ],
+  [
+    "silent",
+    ["reasoningContent", "reasoning", "thinking", "inline_data", "inlineData", "file_data", "fileData", "cachePoint"],
+  ],
+  ["silent", ["image", "document", "video", "guardContent", "media", "interruptResponse"]],
 ];
 const SIGNATURE_KEYS = ["thought_signature", "thoughtSignature"];
 const ARGUMENT_KEYS = ["arguments", "args", "input", "tool.args", "action", "server_tool_call", "code"];
-const CALL_ID_KEYS = ["call_id", "tool_call_id", "toolCallId", "toolUseId", "tool_use_id", "id"];
+const CALL_ID_KEYS = ["call_id", "tool_call_id", "toolCallId", "toolUseId", "tool_use_id", "id", "ref"];
 const PROVIDER_RUN = /^(?:server|mcp|builtin|web_search|file_search|code_interpreter)/;
 /** OpenTelemetry's bridge for the OpenAI Agents SDK writes items that it does not know as text. */
 const PRINTED_ITEM = /^Response(?:FunctionToolCall|ReasoningItem)\(/;
@@ -51,8 +64,10 @@ function identify(part: Data): [PartKind, Data] | undefined {
   }
   for (const [kind, keys] of BLOCKS) {
     const inner = keys.map((key) => part[key]).find(Boolean);
+    if (!inner) continue;
+    const fields = isObject(inner) ? inner : {};
     // Gemini leaves out the arguments of a call that has none.
-    if (inner) return [kind, { args: inner === part.toolUse ? undefined : {}, ...(isObject(inner) && inner) }];
+    return [kind, kind === "call" && member(fields, ARGUMENT_KEYS) === undefined ? { ...fields, args: {} } : fields];
   }
   if (part.toolName ?? part["tool.name"] ?? part.toolCallId)
     return [(part.output ?? part.result) ? "result" : "call", part];
@@ -95,7 +110,7 @@ function readText(part: Data, message: Message, decoder: Decoder): void {
   }
 }
 
-export function readCall(call: Data, message: Message): void {
+function readCall(call: Data, message: Message): void {
   const inner = call.function ?? call.custom;
   const named = isObject(inner) ? inner : call;
   const tool = label(named.name ?? named.toolName ?? named.tool_name ?? named["tool.name"]);
