@@ -32,9 +32,8 @@ test.each(wire.filter((one) => !isFull(one)))("$id gives gaps, and what survives
 
 test.each(wire)("$id gives one text for the call wherever it stands, and its executions", (recording) => {
   const calls = seenIn(recording, "output").filter(({ channel }) => channel === "tool_arguments");
-  const expected = recording.marker_in_tool_arguments
-    ? [expect.stringMatching(/^ACME-001\nInvoice CANARY-ARG-\d+$/)]
-    : [];
+  const strings = expect.stringMatching(/^ACME-001\nInvoice CANARY-ARG-\d+$/);
+  const expected = recording.marker_in_tool_arguments ? [strings] : [];
   expect(distinct(calls.map(({ text, gap }) => gap ?? text.value))).toEqual(expected);
   const memo = expect.stringContaining("CANARY-ARG-");
   expect(seenIn(recording, "tool_execution")).toMatchObject(
