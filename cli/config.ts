@@ -1,4 +1,5 @@
 import { stringify } from "yaml";
+import type { PrintMode } from "../config/load.ts";
 import type { ConfigSources } from "../config/sources.ts";
 import type { ComponentType } from "../core/component.ts";
 import { registry } from "../service/registry.ts";
@@ -11,12 +12,13 @@ export async function validateCommand(sources: ConfigSources): Promise<number> {
   return EXIT.ok;
 }
 
-export async function printConfigCommand(options: ConfigSources & { mode: string; format: string }): Promise<number> {
-  const config = readConfig(options).print(options.mode === "redacted");
+export async function printConfigCommand(
+  options: ConfigSources & { mode: PrintMode; format: string },
+): Promise<number> {
+  const config = readConfig(options).print(options.mode);
   const text =
     options.format === "json" ? JSON.stringify(config, null, 2) : stringify(config, { lineWidth: 0 }).trimEnd();
-  // Escaped again, so that the output is a config with the same meaning.
-  await print(text.replaceAll(/\$(?=[${])/g, "$$$$"));
+  await print(text);
   return EXIT.ok;
 }
 

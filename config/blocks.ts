@@ -6,14 +6,12 @@ import { allIgnored, duration, ignored, NOT_TUNED, path, positiveDuration, secre
 const tlsVersion = z.enum(["1.0", "1.1", "1.2", "1.3"]);
 
 const commonTls = {
-  ca_file: path.optional().describe("Certificates to trust in place of the system's."),
-  ca_pem: z.string().optional().describe("The same, inline."),
   cert_file: path.optional().describe("Our own certificate."),
-  cert_pem: z.string().optional().describe("The same, inline."),
-  key_file: path.optional().describe("Its private key."),
-  key_pem: secret.optional().describe("The same, inline."),
+  cert_pem: z.string().optional().describe("`cert_file`, inline."),
+  key_file: path.optional().describe("The private key of that certificate."),
+  key_pem: secret.optional().describe("`key_file`, inline."),
   min_version: tlsVersion.default("1.2").describe("The oldest TLS version to accept."),
-  max_version: tlsVersion.optional().describe("The newest."),
+  max_version: tlsVersion.optional().describe("The newest TLS version to accept."),
   cipher_suites: z.array(z.string()).optional().describe("The suites to offer, by their IANA names."),
   include_system_ca_certs_pool: z.boolean().default(false).describe("Also trust Node's built-in roots."),
   ...allIgnored("is not needed: TLS files reload when they change", "reload_interval", "client_ca_file_reload"),
@@ -26,11 +24,18 @@ export const serverTlsBlock = z
   .strictObject({
     ...commonTls,
     client_ca_file: path.optional().describe("Requires a client certificate from one of these authorities."),
+    ...allIgnored(
+      "has no effect on a receiver: client_ca_file is what requires a client certificate",
+      "ca_file",
+      "ca_pem",
+    ),
   })
   .refine((tls) => has(tls.cert_file, tls.cert_pem) && has(tls.key_file, tls.key_pem), "needs cert_file and key_file");
 
 export const clientTlsBlock = z
   .strictObject({
+    ca_file: path.optional().describe("Certificates to trust in place of the system's."),
+    ca_pem: z.string().optional().describe("`ca_file`, inline."),
     ...commonTls,
     insecure: z.boolean().default(false).describe("For gRPC: send in plain text."),
     insecure_skip_verify: z.boolean().default(false).describe("Accept any server certificate."),
@@ -42,7 +47,9 @@ export const clientTlsBlock = z
   )
   .prefault({});
 
-const headerName = z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "is not a valid header name");
+const headerName = z
+  .string()
+  .regex(/^[\w!#$%&'*+.^`|~-]+$/, 'a header name holds a space or a symbol; write "Name: value"');
 const headerValue = secret
   .trim()
   .regex(/^[\t\x20-\x7e\xa0-\xff]*$/, "may hold only printable Latin-1 text on one line")
@@ -115,7 +122,11 @@ export const detectorSettings = z.strictObject({
   match: z
     .strictObject({
       services: z.array(z.string()).min(1).optional().describe("Inspect only these services. `*` stands for any text."),
-      tenants: z.array(z.string()).min(1).optional().describe("Inspect only these tenants."),
+      tenants: z
+        .array(z.string())
+        .min(1)
+        .optional()
+        .describe("Inspect only these tenants. Every sender belongs to `default`."),
     })
     .optional(),
 });

@@ -1,14 +1,15 @@
 import { z } from "zod";
 import { UserError } from "../core/base/errors.ts";
 import type { ComponentType, ExporterType, ProcessorType, ReceiverType } from "../core/component.ts";
-import { sayRequired } from "../core/text/checked-json.ts";
+import { check } from "../core/text/checked-json.ts";
 import { suggest } from "../core/text/nearest.ts";
 import { expand } from "./expand.ts";
 import { checkPipelines, type Pipeline } from "./pipelines.ts";
 import { type ExtensionType, type ServiceSettings, serviceSettings, trustSettings } from "./schema.ts";
-import { type JsonSchema, Shaper } from "./shape.ts";
+import { type JsonSchema, type Purpose, Shaper } from "./shape.ts";
 import { type ConfigSources, readSources } from "./sources.ts";
 import { entriesOf, located, type Node, placeOf } from "./tree.ts";
+import { UNSUPPORTED_TYPES } from "./unsupported.ts";
 
 export interface Registry {
   receivers: readonly ReceiverType[];
@@ -31,9 +32,11 @@ export interface Config extends Components {
   pipelines: Pipeline[];
   /** What was accepted but works otherwise here, each with its place. */
   notices: string[];
-  /** The merged config with its defaults, as plain data. */
-  print(hidesSecrets: boolean): unknown;
+  /** The merged config with its defaults, as plain data. Unredacted, it loads to the same settings. */
+  print(mode: PrintMode): unknown;
 }
+
+export type PrintMode = Exclude<Purpose, "load">;
 
 export type Report = (path: PropertyKey[], message: string) => void;
 
@@ -44,7 +47,7 @@ const SECTIONS = ["receivers", "processors", "exporters", "extensions"] as const
 export function loadConfig(sources: ConfigSources, registry: Registry): Config {
   const unsetVariables: string[] = [];
   const tree = expand(readSources(sources), (warning) => unsetVariables.push(warning));
-  const shaper = new Shaper(false);
+  const shaper = new Shaper("load");
   const { problems, notices } = shaper;
   const reportTo =
     (list: string[]): Report =>
@@ -60,18 +63,20 @@ export function loadConfig(sources: ConfigSources, registry: Registry): Config {
     service: serviceSettings,
   });
   const jsonSchema: JsonSchema = z.toJSONSchema(schema, { io: "input" });
-  const checked = schema.safeParse(shaper.shape(tree, jsonSchema), { error: sayRequired });
-  for (const issue of checked.error?.issues ?? []) report(issue.path, issue.message);
-  if (!checked.success || problems.length > 0) throw fail();
+  const checked = check(schema, shaper.shape(tree, jsonSchema));
+  for (const { path, key, message } of checked.problems) {
+    problems.push(located(placeOf(tree, key === undefined ? path : [...path, key]), path, message));
+  }
+  if (!checked.data || problems.length > 0) throw fail();
 
-  const { trust, service } = checked.data;
+  const { trust, service, ...sections } = checked.data;
   const components = perSection((section) => {
-    const settings = checked.data[section];
+    const settings = sections[section];
     return new Map(Array.from(types[section], ([id, type]) => [id, { ...type, id, settings: settings[id] }]));
   }) as Components;
   const pipelines = checkPipelines({ ...components, trust, service }, report, reportTo(notices));
   if (problems.length > 0) throw fail();
-  const print = (hidesSecrets: boolean): unknown => new Shaper(hidesSecrets).shape(tree, jsonSchema);
+  const print = (mode: PrintMode): unknown => new Shaper(mode).shape(tree, jsonSchema);
   return { ...components, trust, service, pipelines, notices: [...unsetVariables, ...notices], print };
 }
 
@@ -92,8 +97,10 @@ function typesIn(
     const type = byName.get(name ?? "");
     if (type) types.set(id, type);
     else if (name === undefined) report([section, id], 'expected "type" or "type/name", with no spaces or symbols');
-    else
-      report([section, id], `unknown type "${name}"; ${suggest(name, [...byName.keys()])} See "spanwatch components".`);
+    else {
+      const advice = UNSUPPORTED_TYPES.get(name) ?? suggest(name, [...byName.keys()]);
+      report([section, id], `unknown type "${name}"; ${advice}`);
+    }
   }
   return types;
 }

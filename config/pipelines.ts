@@ -20,9 +20,9 @@ export function checkPipelines(config: Checked, report: Report, notice: Report):
   const pipelines: Pipeline[] = [];
   for (const [id, lists] of Object.entries(config.service.pipelines)) {
     const path = ["service", "pipelines", id];
-    const signal = SIGNALS.find((name) => id === name || id.startsWith(`${name}/`));
+    const signal = SIGNALS.find((name) => new RegExp(`^${name}(/\\S+)?$`).test(id));
     if (signal === undefined) {
-      report(path, `a pipeline is named after its signal; ${suggest(id, SIGNALS)}`);
+      report(path, `a pipeline is named "signal" or "signal/name"; ${suggest(id.replace(/\/.*/, ""), SIGNALS)}`);
       continue;
     }
     const pipeline: Pipeline = {

@@ -7,10 +7,10 @@ import { address, allIgnored, NOT_TUNED, oneOrMore, path, positiveDuration, size
 export const trustSettings = z
   .strictObject({
     keys: z
-      .partialRecord(
-        z.enum(["policy", "model", "tuning", "manifest", "gate_receipt"]),
-        oneOrMore(path).describe("A pinned public key, or a list of them while rotating."),
-      )
+      .strictObject({
+        policy: oneOrMore(path).optional().describe("The public key that signs policies, or a list while rotating."),
+        ...allIgnored("has no effect: no component reads this role", "model", "tuning", "manifest", "gate_receipt"),
+      })
       .prefault({}),
   })
   .prefault({});
@@ -31,8 +31,8 @@ const limits = z
     output_bytes: sizeLimit(DEFAULT_LIMITS.output_bytes, "Text of one output. Only this much of a longer one is read."),
     matches: countLimit(DEFAULT_LIMITS.matches, "Matches listed in one finding."),
     queue_bytes: sizeLimit(DEFAULT_LIMITS.queue_bytes, "The queue of one exporter, for each signal."),
-    dead_letter_bytes: sizeLimit(DEFAULT_LIMITS.dead_letter_bytes, "What backends refused for good."),
-    state_bytes: sizeLimit(DEFAULT_LIMITS.state_bytes, "De-duplication marks."),
+    dead_letter_bytes: sizeLimit(DEFAULT_LIMITS.dead_letter_bytes, "The store of what backends refused for good."),
+    state_bytes: sizeLimit(DEFAULT_LIMITS.state_bytes, "The marks that keep a finding from being sent twice."),
   })
   .prefault({});
 
@@ -51,9 +51,9 @@ const genai = z
           output: oneOrMore(attributeKey).optional().describe("Attributes that hold the model's answer."),
           user_turn: oneOrMore(attributeKey).optional().describe("Attributes that hold what the user said."),
           tool_name: attributeKey.optional().describe("On a tool's span, the attribute with its name."),
-          tool_call_id: attributeKey.optional().describe("The one with the call's id."),
-          tool_arguments: attributeKey.optional().describe("The one with its arguments."),
-          tool_result: attributeKey.optional().describe("The one with its result."),
+          tool_call_id: attributeKey.optional().describe("On a tool's span, the attribute with the call's id."),
+          tool_arguments: attributeKey.optional().describe("On a tool's span, the attribute with its arguments."),
+          tool_result: attributeKey.optional().describe("On a tool's span, the attribute with its result."),
         }),
       )
       .default([])
@@ -68,8 +68,12 @@ const prometheusReader = z.strictObject({
     .strictObject({
       exporter: z.strictObject({
         prometheus: z.strictObject({
-          host: z.string().default("localhost").describe("Serves `/metrics` on this host."),
-          port: z.int().min(0).max(65_535).default(8888).describe("And on this port."),
+          host: z
+            .string()
+            .transform((host) => host.replace(/^\[(.*)\]$/, "$1"))
+            .prefault("localhost")
+            .describe("Serves `/metrics` on this host."),
+          port: z.int().min(0).max(65_535).default(8888).describe("Serves `/metrics` on this port."),
           ...allIgnored(NOT_TUNED, "without_type_suffix", "without_units", "without_scope_info"),
           ...allIgnored(NOT_TUNED, "with_resource_constant_labels", "translation_strategy"),
         }),
@@ -83,7 +87,9 @@ const telemetry = z
   .strictObject({
     logs: z
       .strictObject({
-        level: lowerCase(["debug", "info", "warn", "error", "fatal"]).prefault("info").describe("`debug` to `error`."),
+        level: lowerCase(["debug", "info", "warn", "error", "fatal"])
+          .prefault("info")
+          .describe("`debug`, `info`, `warn`, `error` or `fatal`."),
         encoding: z.enum(["console", "json"]).default("console").describe("`console` or `json`."),
         ...allIgnored(
           "has no effect: the log goes to standard error",
@@ -129,7 +135,11 @@ export type ServiceSettings = z.infer<typeof serviceSettings>;
 
 export const healthCheckSettings = z.strictObject({
   endpoint: address.prefault("localhost:13133").describe("Where to listen."),
-  path: z.string().startsWith("/").default("/").describe("Answers 200 when spanwatch is ready, else 503."),
+  path: z
+    .string()
+    .startsWith("/", "must start with /")
+    .default("/")
+    .describe("Answers 200 when spanwatch is ready, else 503."),
   ...allIgnored(NOT_TUNED, "response_body", "check_collector_pipeline"),
 });
 

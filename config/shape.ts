@@ -5,27 +5,31 @@
 import { resolve } from "node:path";
 import type { z } from "zod";
 import { suggest } from "../core/text/nearest.ts";
+import { escapeText } from "./expand.ts";
 import { entriesOf, located, type Node } from "./tree.ts";
+import { UNSUPPORTED_KEYS } from "./unsupported.ts";
 
 export type JsonSchema = z.core.JSONSchema.JSONSchema;
 
-const REDACTED = "[REDACTED]";
+/** Values to use, or a config to print that would give them again. */
+export type Purpose = "load" | "redacted" | "unredacted";
 
 export class Shaper {
   readonly problems: string[] = [];
   readonly notices: string[] = [];
-  readonly #hidesSecrets: boolean;
+  readonly #purpose: Purpose;
 
-  constructor(hidesSecrets: boolean) {
-    this.#hidesSecrets = hidesSecrets;
+  constructor(purpose: Purpose) {
+    this.#purpose = purpose;
   }
 
-  /** Fills in defaults, and leaves out unknown and ignored keys. Checking the values is left to the schema itself. */
+  /** Fills in defaults, and leaves out unknown and ignored keys. The schema itself checks the values. */
   shape(node: Node, given: JsonSchema, path: PropertyKey[] = []): unknown {
     const schema = branchFor(node, given);
     if (typeof schema.notice === "string") {
       this.notices.push(located(node.place, path, schema.notice));
-      return undefined;
+      // Printed without its value, which may be a secret. Its key stays, since a pipeline may name it.
+      return this.#purpose === "load" ? undefined : null;
     }
     const { value } = node;
     if (schema.type === "string" && node.text !== undefined) return this.#text(node.text, node, schema);
@@ -35,9 +39,10 @@ export class Shaper {
   }
 
   #text(text: string, { place }: Node, schema: JsonSchema): string {
-    if (schema.format === "path" && text !== "") return resolve(place.directory, text);
-    if (!this.#hidesSecrets) return text;
-    return schema.writeOnly ? REDACTED : text.replace(/(?<=^\w+:\/\/)[^/]*@/, "REDACTED@");
+    const value = schema.format === "path" && text !== "" ? resolve(place.directory, text) : text;
+    if (this.#purpose === "load") return value;
+    if (this.#purpose === "unredacted") return escapeText(value);
+    return schema.writeOnly ? "[REDACTED]" : escapeText(withoutCredentials(value));
   }
 
   #map(node: Node, schema: JsonSchema, path: PropertyKey[]): Record<string, unknown> {
@@ -45,10 +50,14 @@ export class Shaper {
     const shaped = new Map<string, unknown>();
     for (const [key, entry] of entriesOf(node)) {
       const entrySchema = known.get(key) ?? schema.additionalProperties;
-      if (entrySchema === false) {
-        this.problems.push(located(entry.place, path, `unknown key "${key}"; ${suggest(key, [...known.keys()])}`));
-      } else {
-        shaped.set(key, this.shape(entry, asSchema(entrySchema), [...path, key]));
+      if (entrySchema !== false) {
+        const value = this.shape(entry, asSchema(entrySchema), [...path, key]);
+        // In a map with keys of the user's own, such as headers, an entry with no value is empty rather than unset.
+        shaped.set(key, known.has(key) ? value : (value ?? ""));
+      } else if (!UNSUPPORTED_KEYS.has(key)) {
+        this.problems.push(located(entry.place, path, `unknown key "${key}"; ${adviceFor(key, known)}`));
+      } else if (!isEmpty(entry)) {
+        this.problems.push(located(entry.place, [...path, key], UNSUPPORTED_KEYS.get(key)!));
       }
     }
     for (const [key, entrySchema] of known) {
@@ -58,6 +67,21 @@ export class Shaper {
     }
     return Object.fromEntries([...shaped].filter(([, value]) => value !== undefined));
   }
+}
+
+function adviceFor(key: string, known: Map<string, unknown>): string {
+  const block = [...known].find(([, schema]) => Object.hasOwn(asSchema(schema).properties ?? {}, key))?.[0];
+  return block === undefined ? suggest(key, [...known.keys()]) : `it belongs under "${block}"`;
+}
+
+function isEmpty({ value }: Node): boolean {
+  return value === null || (value instanceof Map && value.size === 0) || (Array.isArray(value) && value.length === 0);
+}
+
+/** A URL may carry them before its host or in its query. A `{placeholder}` is no secret. */
+function withoutCredentials(text: string): string {
+  if (!/^\w+:\/\//.test(text)) return text;
+  return text.replace(/(?<=^\w+:\/\/)[^/]*@/, "REDACTED@").replaceAll(/(?<=[?&][^=&]+=)(?!\{\w+\})[^&]+/g, "REDACTED");
 }
 
 function asSchema(schema: unknown): JsonSchema {

@@ -1,5 +1,5 @@
 /** A config as a tree in which every value knows where it was written. */
-import { isAlias, isMap, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
+import { type Document, isAlias, isMap, isScalar, isSeq, LineCounter, parseAllDocuments, type YAMLError } from "yaml";
 import { UserError } from "../core/base/errors.ts";
 
 export interface Place {
@@ -27,16 +27,40 @@ export function located({ source, line }: Place, path: readonly PropertyKey[], m
 const MOST_NODES = 200_000;
 const MOST_DEPTH = 100;
 
-export function parseTree(yaml: string, source: string, directory: string): Node {
+const QUOTE_IT = "put the value in quotes if it is meant as text";
+const CURED_BY_QUOTES = new Set([
+  "BAD_SCALAR_START",
+  "BLOCK_AS_IMPLICIT_KEY",
+  "TAG_RESOLVE_FAILED",
+  "UNEXPECTED_TOKEN",
+]);
+
+/** In indentation or after a key, where YAML would take it for part of a word. */
+const STRAY_NO_BREAK_SPACE = /^ *(?:[^#"'\n]*:)?\u00a0/m;
+
+export function parseTree(text: string, source: string, directory: string): Node {
+  // YAML ends a line at a lone CR too, and the parser does not.
+  const yaml = text.replaceAll(/\r\n?/g, "\n");
   const lineCounter = new LineCounter();
-  const document = parseDocument(yaml, { lineCounter, prettyErrors: false, logLevel: "error" });
+  const documents = parseAllDocuments(yaml, { lineCounter, prettyErrors: false });
   const placeAt = (offset = 0): Place => ({ source, line: lineCounter.linePos(offset).line || 1, directory });
-  const [error] = document.errors;
-  if (error) {
-    const problem =
-      error.code === "MULTIPLE_DOCS" ? "a config is one document, and a second starts here" : error.message;
-    throw new UserError(located(placeAt(error.pos[0]), [], `not valid YAML: ${problem}`));
+  const stray = yaml.search(STRAY_NO_BREAK_SPACE);
+  if (stray !== -1) {
+    throw new UserError(located(placeAt(stray), [], "holds a no-break space, as pasted text may; type a plain space"));
   }
+  // An unknown tag is only a warning, and would turn the password !abc into empty text.
+  const [error] = documents.flatMap(({ errors, warnings }) => [
+    ...errors,
+    ...warnings.filter(({ code }) => code === "TAG_RESOLVE_FAILED"),
+  ]);
+  if (error) throw new UserError(located(placeAt(error.pos[0]), [], `not valid YAML: ${explain(error)}`));
+  const [document, second] = documents.filter(hasContent);
+  if (second) {
+    throw new UserError(
+      located(placeAt(second.range[0]), [], "a config is one YAML document, and a second starts here"),
+    );
+  }
+  if (!document) return { place: placeAt(), value: null };
 
   let nodes = 0;
   const convert = (node: unknown, place: Place, depth: number): Node => {
@@ -45,7 +69,7 @@ export function parseTree(yaml: string, source: string, directory: string): Node
     const placeOf = (part: unknown): Place => placeAt((part as { range?: number[] } | null)?.range?.[0]);
     if (isAlias(node)) {
       const target = node.resolve(document);
-      if (!target) throw new UserError(located(place, [], `the anchor &${node.source} is not defined before its use`));
+      if (!target) throw new UserError(located(place, [], `no anchor is defined for this *alias; ${QUOTE_IT}`));
       return convert(target, place, depth + 1);
     }
     if (isSeq(node)) return { place, value: node.items.map((item) => convert(item, placeOf(item), depth + 1)) };
@@ -67,6 +91,18 @@ export function parseTree(yaml: string, source: string, directory: string): Node
     return { place, value: entries };
   };
   return convert(document.contents, placeAt(), 0);
+}
+
+function hasContent({ contents }: Document): boolean {
+  return contents !== null && !(isScalar(contents) && contents.value === null);
+}
+
+function explain({ code, message }: YAMLError): string {
+  if (code === "BAD_DQ_ESCAPE") return "a backslash starts an escape inside double quotes; use single quotes";
+  if (code === "DUPLICATE_KEY") return "this key is repeated";
+  // After a colon the parser quotes the text, which may be a secret.
+  const problem = message.replace(/: .*/s, "");
+  return CURED_BY_QUOTES.has(code) ? `${problem}; check the indentation, or ${QUOTE_IT}` : problem;
 }
 
 /** Wraps a value in one map for each key. */

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { UserError } from "../core/base/errors.ts";
 import { shellWord, systemReason } from "../core/base/files.ts";
 import { generateKeyFiles } from "../core/trust/keys.ts";
-import { writeBundle } from "../core/trust/signed-file.ts";
+import { bundlePathOf, writeBundle } from "../core/trust/signed-file.ts";
 import { packagePath } from "./package.ts";
 
 export const CONFIG_FILE = "spanwatch.yaml";
@@ -13,12 +13,12 @@ const STARTER_POLICIES = ["policies/output-rules.json"];
 
 /** Writes a working deployment and returns its files. It never replaces one. */
 export function init(directory: string, password: string): string[] {
-  const taken = [CONFIG_FILE, PRIVATE_KEY, PUBLIC_KEY, ...STARTER_POLICIES].find((file) =>
-    existsSync(join(directory, file)),
-  );
+  const files = [CONFIG_FILE, PRIVATE_KEY, PUBLIC_KEY, ...STARTER_POLICIES, ...STARTER_POLICIES.map(bundlePathOf)];
+  const taken = files.find((file) => existsSync(join(directory, file)));
   if (taken) {
-    const run = `spanwatch run --config ${shellWord(join(directory, CONFIG_FILE))}`;
-    throw new UserError(`${join(directory, taken)} exists, so nothing was written\nName a new folder, or run: ${run}`);
+    const path = join(directory, taken);
+    const otherwise = taken === CONFIG_FILE ? `run: spanwatch run --config ${shellWord(path)}` : "move that file away";
+    throw new UserError(`${path} exists, so nothing was written\nName a new folder, or ${otherwise}`);
   }
 
   const written: string[] = [];

@@ -4,6 +4,12 @@ import { parseJson } from "./json.ts";
 
 const BOUNDS = { depth: 256, values: 10_000_000 };
 
+const COMMON_MISTAKES: Record<string, string> = {
+  InvalidEscapeCharacter: String.raw`a backslash must be doubled, as in "\\d"`,
+  InvalidCommentToken: "comments are not allowed",
+  PropertyNameExpected: "expected a key in double quotes (is there a comma too many?)",
+};
+
 /** Parses JSON that a person wrote. A mistake is reported as `source:line:column`, counting from `firstLine`. */
 export function parseStrictJson(text: string, source: string, firstLine = 1): unknown {
   const parsed = parseJson(text, BOUNDS);
@@ -34,7 +40,6 @@ export function parseStrictJson(text: string, source: string, firstLine = 1): un
 }
 
 function inWords(code: Parameters<typeof printParseErrorCode>[0]): string {
-  return printParseErrorCode(code)
-    .replaceAll(/(?<=[a-z])(?=[A-Z])/g, " ")
-    .toLowerCase();
+  const name = printParseErrorCode(code);
+  return COMMON_MISTAKES[name] ?? name.replaceAll(/(?<=[a-z])(?=[A-Z])/g, " ").toLowerCase();
 }

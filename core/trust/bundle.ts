@@ -4,7 +4,7 @@ import { type Bundle, bundleFromJSON, bundleToJSON, toMessageSignatureBundle } f
 import { toSignedEntity, toTrustMaterial, Verifier } from "@sigstore/verify";
 import { isObject } from "../text/json.ts";
 
-export type Verdict = "verified" | "changed" | "other_key" | "not_a_bundle";
+export type Verdict = "verified" | "changed" | "other_key" | "changed_or_other_key" | "not_a_bundle";
 
 export function signBundle(payload: Buffer, key: KeyObject): string {
   const keyHint = hash("sha256", createPublicKey(key).export({ type: "spki", format: "der" }), "base64");
@@ -23,7 +23,8 @@ export function verifyBundle(payload: Buffer, bundleJson: unknown, keys: readonl
   const digest = sha256(payload);
   if (signed.digest && !signed.digest.equals(digest)) return "changed";
   const bundle = toMessageSignatureBundle({ digest, signature: signed.signature, keyHint: "pinned" });
-  return keys.some((key) => isSignedBy(bundle, payload, key)) ? "verified" : "other_key";
+  if (keys.some((key) => isSignedBy(bundle, payload, key))) return "verified";
+  return signed.digest ? "other_key" : "changed_or_other_key";
 }
 
 function readSignature(json: unknown): { signature: Buffer; digest?: Buffer } | undefined {

@@ -1,14 +1,20 @@
 import type { KeyObject } from "node:crypto";
-import { existsSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { UserError } from "../base/errors.ts";
-import { readUserFile, readUserText, shellWord, systemReason } from "../base/files.ts";
+import { readUserFile, shellWord, systemReason } from "../base/files.ts";
 import { parseJson } from "../text/json.ts";
 import { signBundle, type Verdict, verifyBundle } from "./bundle.ts";
 import { readPinnedKey } from "./keys.ts";
 
+const BUNDLE_SUFFIX = ".sigstore.json";
+
 /** `rules.json` is signed by `rules.sigstore.json`. */
 export function bundlePathOf(path: string): string {
-  return `${path.replace(/\.json$/i, "")}.sigstore.json`;
+  return `${path.replace(/\.json$/i, "")}${BUNDLE_SUFFIX}`;
+}
+
+export function isBundlePath(path: string): boolean {
+  return path.endsWith(BUNDLE_SUFFIX);
 }
 
 /** Signs `payload` as the content of `path`, and returns where the bundle was written. */
@@ -16,9 +22,10 @@ export function writeBundle(path: string, payload: Buffer, key: KeyObject): stri
   const bundlePath = bundlePathOf(path);
   const draft = `${bundlePath}.${process.pid}.tmp`;
   try {
-    writeFileSync(draft, signBundle(payload, key));
+    writeFileSync(draft, signBundle(payload, key), { mode: 0o644 });
     renameSync(draft, bundlePath);
   } catch (cause) {
+    if (existsSync(draft)) rmSync(draft);
     throw new UserError(`${bundlePath}: cannot be written: ${systemReason(cause)}`, { cause });
   }
   return bundlePath;
@@ -31,22 +38,25 @@ export function readSignedFile(path: string, keyPaths: readonly string[]): Buffe
   const bundlePath = bundlePathOf(path);
   const verdict = existsSync(bundlePath) ? verifyBundle(payload, readBundle(bundlePath), keys) : "unsigned";
   if (verdict === "verified") return payload;
+  const otherKey = `is not from the pinned key ${keyPaths.join(" or ")}`;
   const problems: Record<Exclude<Verdict, "verified"> | "unsigned", string> = {
     unsigned: `is not signed: there is no ${bundlePath}`,
     changed: "was changed after it was signed (the signature covers every byte, line endings too)",
-    other_key: `its signature is not from the pinned key ${keyPaths.join(" or ")}`,
+    other_key: `its signature ${otherKey}`,
+    changed_or_other_key: `was changed after it was signed, or its signature ${otherKey}`,
     not_a_bundle: `its signature ${bundlePath} is not a Sigstore bundle of a signed file`,
   };
   throw new UserError(`${path}: ${problems[verdict]}\nIf you trust its content, run: ${signCommand(path, keyPaths)}`);
 }
 
+/** Names a private key that lies beside a pinned one, if there is any. Of several, the last is taken for the newest. */
 export function signCommand(path: string, keyPaths: readonly string[]): string {
-  const publicKey = keyPaths.at(-1) ?? "";
-  const privateKey = publicKey.endsWith(".pub") ? publicKey.replace(/\.pub$/, ".key") : "PRIVATE_KEY";
+  const candidates = keyPaths.filter((key) => key.endsWith(".pub")).map((key) => key.replace(/\.pub$/, ".key"));
+  const privateKey = candidates.findLast((key) => existsSync(key)) ?? candidates.at(-1) ?? "PRIVATE_KEY";
   return `spanwatch policy sign --key ${shellWord(privateKey)} ${shellWord(path)}`;
 }
 
 function readBundle(path: string): unknown {
-  const parsed = parseJson(readUserText(path), { depth: 64, values: 100_000 });
+  const parsed = parseJson(new TextDecoder().decode(readUserFile(path)), { depth: 64, values: 100_000 });
   return parsed.fault ? undefined : parsed.value;
 }

@@ -17,19 +17,19 @@ const grpc = z.strictObject({
   ...allIgnored(NOT_TUNED, "read_buffer_size", "write_buffer_size", "keepalive"),
 });
 
-const urlPath = (fallback: string) =>
+const urlPath = (signal: string) =>
   z
     .string()
     .transform((text) => (text.startsWith("/") ? text : `/${text}`))
-    .prefault(fallback)
-    .describe("The path for that signal.");
+    .prefault(`/v1/${signal}`)
+    .describe(`Where ${signal} are posted.`);
 
 const http = z.strictObject({
   ...common("localhost:4318"),
   max_request_body_size: z.int().min(0).optional().describe("In place of `service.limits.request_bytes`."),
-  traces_url_path: urlPath("/v1/traces"),
-  logs_url_path: urlPath("/v1/logs"),
-  metrics_url_path: urlPath("/v1/metrics"),
+  traces_url_path: urlPath("traces"),
+  logs_url_path: urlPath("logs"),
+  metrics_url_path: urlPath("metrics"),
   response_headers: headers.describe("Added to every reply."),
   cors: z
     .strictObject({
