@@ -42,12 +42,15 @@ interface CompiledRule {
 /** A long literal is looked for by its start alone, which keeps the set small. */
 const LITERAL_PIECE_LENGTH = 48;
 const PIECES_IN_A_SET = 1024;
-const PROSE_SAMPLES = [Buffer.from("e"), Buffer.from(" ")];
+/** An atom that matches both runs on from word to word, so repeating it makes a gap. */
+const LETTER_AND_SPACE = [Buffer.from("e"), Buffer.from(" ")];
+/** Holds no real word, so a piece that matches it matches nearly any text. */
+const ANY_TEXT = Buffer.from("Wrelmibontuskadephrovicy 7 plog, 42 thrunes.");
 
 /** Runs many rules over a text: one pass finds the few that may match, and only those look for offsets. */
 export class Matcher {
   readonly #engine: RegexEngine;
-  readonly #pieces = new Map<string, { index: number; rules: CompiledRule[] }>();
+  readonly #pieces = new Map<string, number>();
   readonly #rulesByPiece: CompiledRule[][] = [];
   readonly #alwaysTried: CompiledRule[] = [];
   readonly #proseAtoms = new Map<string, boolean>();
@@ -73,12 +76,21 @@ export class Matcher {
 
   match(text: Text, limit: number): Matches | undefined {
     let matches: Match[] = [];
+    /** Once more than `limit` matches are held, none that comes after this one can be reported. */
+    let last: Match | undefined;
     const ruleIds: string[] = [];
     for (const compiled of this.#candidates(text.foldedIgnoringCase)) {
-      const before = matches.length;
-      collect(compiled, text.folded, matches, limit + 1);
-      if (matches.length > before) ruleIds.push(compiled.rule.id);
-      if (matches.length > 2 * limit) matches = matches.sort(byPosition).slice(0, limit + 1);
+      let count = 0;
+      for (const match of matchesOf(compiled, text.folded)) {
+        if (count === 0) ruleIds.push(compiled.rule.id);
+        if (last && byPosition(match, last) > 0) break;
+        matches.push(match);
+        if (count++ === limit) break;
+      }
+      if (matches.length > 2 * limit) {
+        matches = matches.sort(byPosition).slice(0, limit + 1);
+        last = matches.at(-1);
+      }
     }
     if (matches.length === 0) return undefined;
     const first = matches.sort(byPosition).slice(0, limit);
@@ -107,28 +119,28 @@ export class Matcher {
     const asWritten = this.#engine.compile(source);
     const pattern = forFoldedText(source);
     const find = pattern === source ? asWritten : this.#engine.compile(pattern);
-    return { find, pieces: requiredPieces(pattern, (atom) => this.#matchesProse(atom)) };
+    const pieces = requiredPieces(pattern, (atom) => this.#matchesProse(atom)).map((required) =>
+      // A piece that occurs everywhere rules nothing out, and a set pays for each occurrence.
+      required.filter((piece) => !this.#engine.compile(piece)(ANY_TEXT, 0)),
+    );
+    return { find, pieces };
   }
 
   #matchesProse(atom: string): boolean {
     let matches = this.#proseAtoms.get(atom);
     if (matches === undefined) {
       const find = this.#engine.compile(atom);
-      matches = PROSE_SAMPLES.every((sample) => find(sample, 0));
+      matches = LETTER_AND_SPACE.every((sample) => find(sample, 0));
       this.#proseAtoms.set(atom, matches);
     }
     return matches;
   }
 
-  #register(source: string, compiled: CompiledRule): number {
-    let piece = this.#pieces.get(source);
-    if (piece === undefined) {
-      piece = { index: this.#pieces.size, rules: [] };
-      this.#pieces.set(source, piece);
-      this.#rulesByPiece.push(piece.rules);
-    }
-    piece.rules.push(compiled);
-    return piece.index;
+  #register(piece: string, compiled: CompiledRule): number {
+    const index = this.#pieces.get(piece) ?? this.#pieces.size;
+    this.#pieces.set(piece, index);
+    (this.#rulesByPiece[index] ??= []).push(compiled);
+    return index;
   }
 
   /** RE2 gives each set a fixed amount of memory, so a pack that is too large for one is halved until it fits. */
@@ -157,17 +169,16 @@ function literalSearch(source: string): { find: Find; pieces: string[][] } {
   return { find, pieces: [[escapeLiteral(Array.from(folded).slice(0, LITERAL_PIECE_LENGTH).join(""))]] };
 }
 
-/** Adds up to `limit` matches that do not overlap, with offsets in bytes. */
-function collect({ rule, find }: CompiledRule, text: Buffer, matches: Match[], limit: number): void {
-  for (let from = 0, count = 0; from <= text.length && count < limit; count++) {
+/** Matches that do not overlap, with offsets in bytes. */
+function* matchesOf({ rule, find }: CompiledRule, text: Buffer): Generator<Match> {
+  for (let from = 0; from <= text.length;) {
     const found = find(text, from);
     if (found === undefined) return;
     const [start, end] = found;
-    matches.push({ rule, start, end });
-    from = end;
-    if (end === start)
-      do from++;
-      while (isContinuation(text[from]));
+    // Native RE2 also finds `\B` between the bytes of one character.
+    if (!isContinuation(text[start])) yield { rule, start, end };
+    from = Math.max(end, start + 1);
+    while (isContinuation(text[from])) from++;
   }
 }
 

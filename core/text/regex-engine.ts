@@ -11,6 +11,9 @@ export interface RegexEngine {
   compileSet(patterns: readonly string[]): (text: Buffer) => number[];
 }
 
+/** The states that a set may cache. The starter pack outgrows the default, 8 MiB, on ordinary answers. */
+const PORTABLE_SET_BYTES = 32 * 1024 * 1024;
+
 const require = createRequire(import.meta.url);
 let preferred: RegexEngine | undefined;
 
@@ -47,15 +50,15 @@ export function portableEngine(): RegexEngine {
   return {
     name: "re2js",
     compile(pattern) {
-      const regex = RE2JS.compile(RE2JS.translateRegExp(pattern), RE2JS.CASE_INSENSITIVE);
+      const regex = RE2JS.compile(pattern, RE2JS.CASE_INSENSITIVE);
       return (text, from) => {
         const matcher = regex.matcher(text);
         return matcher.find(from) ? [matcher.start(), matcher.end()] : undefined;
       };
     },
     compileSet(patterns) {
-      const set = new RE2Set(RE2Set.UNANCHORED, RE2JS.CASE_INSENSITIVE);
-      for (const pattern of patterns) set.add(RE2JS.translateRegExp(pattern));
+      const set = new RE2Set(RE2Set.UNANCHORED, RE2JS.CASE_INSENSITIVE, PORTABLE_SET_BYTES);
+      for (const pattern of patterns) set.add(pattern);
       set.compile();
       return (text) => set.match(text);
     },
