@@ -1,6 +1,7 @@
 import { messageOf } from "../core/base/errors.ts";
 import { Refusal } from "../core/base/refusal.ts";
-import { DEFAULT_TENANT, type Inspected, type Runner } from "../core/detect/runner.ts";
+import { DEFAULT_TENANT, type Runner } from "../core/detect/runner.ts";
+import { Coverage, type CoverageRow } from "../core/finding/coverage.ts";
 import { countRecords } from "../core/otlp/records.ts";
 import type { Request } from "../core/otlp/request.ts";
 import type { Mark, StoredMarks } from "../core/state/marks.ts";
@@ -19,6 +20,12 @@ export interface Shipment {
   records: number;
 }
 
+interface Plan {
+  shipments: Shipment[];
+  marks: ReadonlyMap<string, Mark>;
+  rows: CoverageRow[];
+}
+
 export interface IntakeParts {
   runner: Runner;
   store: Store;
@@ -34,13 +41,20 @@ export class Intake {
     this.#parts = parts;
   }
 
-  /** Resolves, with what the detectors made of it, when the request and its findings are on disk. @throws Refusal */
-  async take(request: Request, route: Route): Promise<Inspected[]> {
+  /** Resolves, with its results counted, when the request and its findings are on disk. @throws Refusal */
+  async take(request: Request, route: Route): Promise<CoverageRow[]> {
     if (request.records === 0) return [];
     // During an outage, senders are turned away before any work is spent on them.
     for (const { outlets } of route.branches)
       for (const outlet of outlets) requireRoom(outlet, costOf(request.bytes.length));
 
+    const { shipments, marks, rows } = this.#plan(request, route);
+    await this.commit(shipments, marks);
+    return rows;
+  }
+
+  /** Keeps no result, so that they are all garbage before the wait for the disk would make them old. */
+  #plan(request: Request, route: Route): Plan {
     const now = Date.now();
     const run = this.#parts.runner.begin(now);
     const inspected = run.inspect(request, DEFAULT_TENANT, route.detectors);
@@ -58,8 +72,9 @@ export class Intake {
       const bytes = source.encode(signal, inspected, isForwarded, now);
       if (bytes) shipments.push({ outlets, bytes: mask(signal, bytes), records: countRecords(bytes) });
     }
-    await this.commit(shipments, run.marks);
-    return inspected;
+    const coverage = new Coverage();
+    coverage.count(inspected);
+    return { shipments, marks: run.marks, rows: coverage.rows };
   }
 
   /** All or nothing. @throws Refusal */

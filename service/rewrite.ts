@@ -1,5 +1,7 @@
+import { RecentMap } from "../core/base/recent.ts";
 import type { Inspected } from "../core/detect/runner.ts";
 import { resultAttributes } from "../core/finding/attributes.ts";
+import type { Result } from "../core/finding/result.ts";
 import type { Request } from "../core/otlp/request.ts";
 import { fieldNumber, MESSAGES } from "../core/otlp/schema.ts";
 import { type Edit, splice } from "../core/otlp/splice.ts";
@@ -22,11 +24,29 @@ export function rewrite(request: Request, records: readonly Inspected[], { detec
   for (const { at, source, results, outputSha256 } of records) {
     const own = results.filter((result) => detectors.some(({ id }) => id === result.detector));
     if (own.length === 0) continue;
-    const payload = encodeAttributes(ATTRIBUTES_FIELD[source.kind], resultAttributes(own, outputSha256));
-    edits.push({ at, kind: "append", payload });
+    edits.push({ at, kind: "append", payload: annotation(ATTRIBUTES_FIELD[source.kind], own, outputSha256) });
   }
   for (const record of editors.length > 0 ? recordsOf(request) : []) {
     for (const editor of editors) for (const edit of editor(record)) edits.push(edit);
   }
   return splice(request.bytes, edits);
+}
+
+const DIGEST_SLOT = "#".repeat(64);
+const templates = new RecentMap<{ bytes: Buffer; slot: number }>(256);
+
+/** Nearly every record has one result and no finding, and then differs from the last such record in its digest alone. */
+function annotation(field: number, results: Result[], outputSha256: string | undefined): Uint8Array {
+  const encode = (digest: string | undefined): Uint8Array => encodeAttributes(field, resultAttributes(results, digest));
+  const [only] = results;
+  if (results.length > 1 || !only || only.alert || !outputSha256) return encode(outputSha256);
+  const key = `${field} ${only.status} ${only.detector}`;
+  let template = templates.get(key);
+  if (template === undefined) {
+    const bytes = Buffer.from(encode(DIGEST_SLOT));
+    templates.set(key, (template = { bytes, slot: bytes.indexOf(DIGEST_SLOT) }));
+  }
+  const payload = Buffer.from(template.bytes);
+  payload.write(outputSha256, template.slot, "latin1");
+  return payload;
 }

@@ -2,8 +2,8 @@ import type { Config } from "../config/load.ts";
 import { messageOf } from "../core/base/errors.ts";
 import { type Logger, throttled } from "../core/base/log.ts";
 import type { Inlet } from "../core/component.ts";
-import { type Inspected, Runner } from "../core/detect/runner.ts";
-import { Coverage } from "../core/finding/coverage.ts";
+import { Runner } from "../core/detect/runner.ts";
+import type { CoverageRow } from "../core/finding/coverage.ts";
 import { ByteBudget } from "../core/net/body.ts";
 import type { Signal } from "../core/otlp/schema.ts";
 import { StoredMarks } from "../core/state/marks.ts";
@@ -153,11 +153,7 @@ export class Service {
     };
   }
 
-  #count(records: readonly Inspected[]): void {
-    if (records.length === 0) return;
-    const coverage = new Coverage();
-    coverage.count(records);
-    const { rows } = coverage;
+  #count(rows: readonly CoverageRow[]): void {
     for (const reporter of this.#coverage) reporter.add(rows);
     for (const { detector, status, reason = "", count } of rows)
       this.#measured.results.add(count, { detector, status, reason });

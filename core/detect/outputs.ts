@@ -17,9 +17,9 @@ export function differsFromDelivered({ text, gap, deliveredSha256, seenSha256 }:
 
 /** Selects an output's text, or as much of it as the limit allows. */
 export function selectOutput(output: JoinedOutput, limits: DetectorLimits): Selection<Text> {
-  const { text, gap, context, deliveredSha256 } = output;
+  const { text, gap, responseId, deliveredSha256 } = output;
   const about = {
-    response_id: context.response ?? "",
+    response_id: responseId ?? "",
     response_sha256: text?.sha256 ?? output.seenSha256 ?? deliveredSha256,
     delivered_sha256: deliveredSha256,
   };
@@ -35,17 +35,17 @@ export function selectOutput(output: JoinedOutput, limits: DetectorLimits): Sele
 
 /** Wrappers rarely carry the response id, some log records have no trace, and a resumed run is a new trace. */
 function subjectsOf(output: Output, { origin, scope, traceId, spanId, endTime }: Source): Subjects {
-  const { text, context, callId, deliveredSha256 } = output;
-  const record = `record ${traceId} ${spanId} ${origin.service} ${context.conversation} ${endTime}`;
+  const { text, responseId, callId, deliveredSha256 } = output;
+  const record = `record ${traceId} ${spanId} ${origin.service} ${output.context().conversation} ${endTime}`;
   if (text === undefined) return [{ name: `${record} ${output.source}` }];
   const trimmed = text.value.trim();
   const digest = trimmed.length === text.value.length ? text.sha256 : new Text(trimmed).sha256;
   const content = deliveredSha256 ? `${digest} delivered ${deliveredSha256}` : digest;
 
   const subjects: Subjects = [{ name: `${traceId ? `trace ${traceId}` : record} ${content}` }];
-  if (context.response) {
+  if (responseId) {
     subjects.push({
-      name: `response ${context.response} ${content}`,
+      name: `response ${responseId} ${content}`,
       witness: traceId ? `scope ${scope}` : "no trace",
     });
   }
@@ -61,7 +61,8 @@ export const outputReplayInput: z.ZodType<Observation[]> = z
       kind: "output" as const,
       channel: "text" as const,
       source: "input/text",
-      context: { response: response_id },
+      responseId: response_id,
+ context: () => ({ response: response_id }),
       text: new Text(text),
       gap: text.isWellFormed() ? undefined : ("invalid_text" as const),
     },

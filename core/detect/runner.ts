@@ -142,8 +142,8 @@ class Run {
     if (seen.kind === "output" && result.verdict.reason_code === "content_not_captured") {
       inspected.isOpen = true;
       // A copy, which does not keep the request in memory.
-      const { kind, channel, gap, deliveredSha256 } = seen;
-      const output = { kind, channel, gap, deliveredSha256, source: seen.source, context: result.context };
+      const { context } = result;
+      const output = { ...seen, context: () => context };
       this.#absences.push({ inspected, instance, result, output });
       return;
     }
@@ -181,16 +181,17 @@ export function resultsRefusal({ request_results, request_bytes }: Limits): Refu
 }
 
 function resultOf(instance: DetectorInstance, seen: Observation, source: Source, assessment: Assessment): Result {
+  const status = statusOf(assessment.verdict);
   return {
     detector: instance.id,
     control: instance.detector.control,
     policy: instance.policy.current.identity,
-    status: statusOf(assessment.verdict),
+    status,
     verdict: assessment.verdict,
     about: assessment.about,
     source,
     location: seen.source,
-    context: seen.context,
+    context: status === "NO_FINDING" ? { response: seen.responseId } : seen.context(),
     tool: "tool" in seen ? seen.tool : undefined,
     id: undefined,
     alert: assessment.alert,

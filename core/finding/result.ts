@@ -67,6 +67,7 @@ export interface Result {
   source: Source;
   /** Where in the source the observation sits. */
   location: string;
+  /** Of a clean result, only the response id. */
   context: Context;
   tool: string | undefined;
   /** Set for a finding, and for any other result that is sent as an event. */

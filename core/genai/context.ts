@@ -1,7 +1,7 @@
 import type { Inspection } from "./inspection.ts";
-import type { Context, Observation, ObservationKind } from "./observation.ts";
+import { keysLike } from "./keys.ts";
+import type { Context } from "./observation.ts";
 import { label } from "./payload/data.ts";
-import { firstOf } from "./keys.ts";
 import { isPlaceholder } from "./payload/signs.ts";
 
 const COMMON_KEYS: Record<keyof Context, readonly string[]> = {
@@ -12,48 +12,32 @@ const COMMON_KEYS: Record<keyof Context, readonly string[]> = {
   model: ["gen_ai.response.model", "gen_ai.request.model"],
 };
 
-export function contextOf(
-  { attributes, dialects, responseId }: Inspection,
-  conversationKeys: readonly string[],
-): Context {
-  const context: Context = {};
-  for (const field of Object.keys(COMMON_KEYS) as (keyof Context)[]) {
-    const keys = [
-      ...(field === "conversation" ? conversationKeys : []),
-      ...COMMON_KEYS[field],
-      ...dialects.flatMap((dialect) => dialect.context?.[field] ?? []),
-    ];
-    for (const key of keys) {
-      const value = label(firstOf(attributes, [key])?.[0]);
-      if (value === undefined || isPlaceholder(value)) continue;
-      context[field] = value;
-      break;
-    }
-  }
-  if (responseId) context.response ??= responseId;
-  return context;
+export function contextOf(inspection: Inspection, conversationKeys: readonly string[]): Context {
+  return {
+    user: fieldOf(inspection, "user"),
+    agent: fieldOf(inspection, "agent"),
+    conversation: firstLabel(inspection, conversationKeys) ?? fieldOf(inspection, "conversation"),
+    response: responseIdOf(inspection),
+    model: fieldOf(inspection, "model"),
+  };
 }
 
-/** An observation whose context is worked out when read. A getter in an object literal costs ten times as much. */
-export class Observed {
-  /** An own property, so that it survives a spread. */
-  static readonly #contextProperty: PropertyDescriptor = {
-    enumerable: true,
-    get(this: Observed) {
-      return this.#context();
-    },
-  };
+export function responseIdOf(inspection: Inspection): string | undefined {
+  return fieldOf(inspection, "response") ?? inspection.responseId;
+}
 
-  readonly kind: ObservationKind;
-  readonly #context: () => Context;
+function fieldOf(inspection: Inspection, field: keyof Context): string | undefined {
+  let value = firstLabel(inspection, COMMON_KEYS[field]);
+  for (const { context } of inspection.dialects) value ??= firstLabel(inspection, context?.[field] ?? []);
+  return value;
+}
 
-  private constructor(kind: ObservationKind, context: () => Context) {
-    this.kind = kind;
-    this.#context = context;
+function firstLabel({ attributes }: Inspection, patterns: readonly string[]): string | undefined {
+  for (const pattern of patterns) {
+    for (const key of keysLike(attributes, pattern)) {
+      const value = label(attributes.get(key));
+      if (value !== undefined && !isPlaceholder(value)) return value;
+    }
   }
-
-  static of(kind: ObservationKind, fields: object, context: () => Context): Observation {
-    const observed = Object.assign(new Observed(kind, context), fields);
-    return Object.defineProperty(observed, "context", Observed.#contextProperty) as unknown as Observation;
-  }
+  return undefined;
 }

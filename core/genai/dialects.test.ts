@@ -15,7 +15,7 @@ test.each(dialectCases())("$name", (example) => {
   const request = requestFrom(example);
   const seen = observe(request, reader);
   expect(seen.map(summarize).filter((line) => line !== "turn !content_not_captured")).toEqual(example.gives);
-  expect(example.context && { ...seen[0] }.context).toEqual(example.context);
+  expect(example.context && seen[0].context()).toEqual(example.context);
   expect(reader.captureHint(recordFrom(example)) ?? "").toContain(example.hint ?? "");
 
   const outputs = observe(request, readerWith({ ...example.options, kinds: new Set(["output"]) }));

@@ -1,25 +1,10 @@
 /** Attribute keys with wildcards or indexes in them. */
 import type { Attributes, Value } from "../otlp/value.ts";
-
-/** `*` stands for any run of characters. */
-export function matches(pattern: string, key: string): boolean {
-  const star = pattern.indexOf("*");
-  if (star === -1) return key === pattern;
-  if (!key.startsWith(pattern.slice(0, star))) return false;
-  const middle = pattern.slice(star + 1).split("*");
-  const last = middle.pop()!;
-  let position = star;
-  for (const piece of middle) {
-    position = key.indexOf(piece, position);
-    if (position === -1) return false;
-    position += piece.length;
-  }
-  return key.length - last.length >= position && key.endsWith(last);
-}
+import { matchesGlob } from "../text/glob.ts";
 
 export function keysLike(attributes: Attributes, pattern: string): string[] {
   if (!pattern.includes("*")) return attributes.has(pattern) ? [pattern] : [];
-  return [...attributes.keys()].filter((key) => matches(pattern, key));
+  return [...attributes.keys()].filter((key) => matchesGlob(pattern, key));
 }
 
 /** The first value that is there and not null, and the pattern that found it. */

@@ -34,8 +34,9 @@ export interface Context {
 interface Observed {
   /** Where in the record it sits, such as `attributes/gen_ai.output.messages/0`. Holds no conversation text. */
   source: string;
-  /** Computed when first read: most observations never need it. */
-  readonly context: Context;
+  responseId?: string;
+  /** A function, because a clean result never needs it. */
+  context: () => Context;
 }
 
 /** The text parts of one output message joined with nothing between them, or the strings in one call's arguments. */

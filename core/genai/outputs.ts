@@ -5,7 +5,7 @@ import type { FoundOutput, Inspection } from "./inspection.ts";
 import type { Gap, Output } from "./observation.ts";
 import { lengthsOf } from "./payload/signs.ts";
 
-export type BareOutput = Omit<Output, "kind" | "context">;
+export type BareOutput = Omit<Output, "kind" | "responseId" | "context">;
 
 export const DIGEST_KEY = "spanwatch.evidence.output.sha256";
 const DIGEST = /^[\da-f]{64}$/i;

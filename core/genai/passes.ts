@@ -7,7 +7,7 @@ import type { Gap, HumanDecision, UserTurn } from "./observation.ts";
 import { type BareOutput, distinct, lossOf, outputsOf } from "./outputs.ts";
 import type { Decision } from "./payload/message.ts";
 
-type Bare<T> = Omit<T, "kind" | "context">;
+type Bare<T> = Omit<T, "kind" | "responseId" | "context">;
 
 export interface Findings {
   outputs: BareOutput[];

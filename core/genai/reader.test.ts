@@ -161,7 +161,7 @@ test("names and ids from the sender are cut, and its keys stay out of the source
   const message = { role: "assistant", parts: [{ type: "tool_call", name: long, id: long, arguments: {} }] };
   const record = recordFrom({ span: "s", attributes: { [`app.${long}`]: JSON.stringify([message]), "user.id": long } });
   const [call] = readerWith({ mappings: [{ output: ["app.*"] }] }).read(record);
-  expect([call.tool.length, call.callId.length, call.context.user.length]).toEqual([256, 256, 256]);
+  expect([call.tool.length, call.callId.length, call.context().user.length]).toEqual([256, 256, 256]);
   expect(call.source).toBe("attributes/app.*/0");
 });
 

@@ -1,6 +1,6 @@
 import type { Edit } from "../otlp/splice.ts";
 import type { RecordView } from "../otlp/view.ts";
-import { contextOf, Observed } from "./context.ts";
+import { contextOf, responseIdOf } from "./context.ts";
 import { dialectsWith } from "./dialects/index.ts";
 import type { AttributeMapping } from "./dialects/mapped.ts";
 import { Inspection } from "./inspection.ts";
@@ -65,11 +65,12 @@ export class GenAiReader {
     });
     if (!first) return [];
     const { outputs, turns, executions, decisions } = passes.length > 1 ? merge(passes, isComplete) : passes[0]!;
-    let context: Context | undefined;
+    const inspection = first;
+    const responseId = responseIdOf(inspection);
+    const context = (): Context => contextOf(inspection, conversationKeys);
     const observations: Observation[] = [];
-    const contextOnce = (): Context => (context ??= contextOf(first!, conversationKeys));
     const add = (kind: ObservationKind, found: object[]): void => {
-      for (const fields of kinds.has(kind) ? found : []) observations.push(Observed.of(kind, fields, contextOnce));
+      for (const fields of found) observations.push(Object.assign(fields, { kind, responseId, context }) as Observation);
     };
     add("output", outputs);
     add("user_turn", turns);

@@ -1,4 +1,4 @@
-import { matches } from "./keys.ts";
+import { matchesGlob } from "../text/glob.ts";
 
 const LONGEST_CACHED = 256;
 const MOST_CACHED = 8192;
@@ -17,7 +17,7 @@ export class Selector {
     if (cached !== undefined) return cached;
     let selected = 0;
     for (const [index, patterns] of this.#lists.entries()) {
-      if (patterns.some((pattern) => matches(pattern, name))) selected |= 1 << index;
+      if (patterns.some((pattern) => matchesGlob(pattern, name))) selected |= 1 << index;
     }
     if (this.#cache.size >= MOST_CACHED) this.#cache.clear();
     if (name.length <= LONGEST_CACHED) this.#cache.set(name, selected);

@@ -63,3 +63,10 @@ export class Fields extends protobuf.Reader implements Range {
     return this.buf.toString("utf8", this.start, this.end);
   }
 }
+
+/** A cursor that stands on the field whose tag is at this offset. */
+export function fieldAt(bytes: Buffer, at: number): Fields {
+  const field = new Fields(bytes, at);
+  field.next();
+  return field;
+}

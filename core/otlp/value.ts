@@ -1,4 +1,4 @@
-import { Fields, type Range } from "./fields.ts";
+import { fieldAt, type Fields, type Range } from "./fields.ts";
 
 /** A decoded `AnyValue`. An integer is a bigint only where a number cannot hold it. */
 export type Value = string | number | bigint | boolean | null | Uint8Array | Value[] | ValueMap;
@@ -33,21 +33,16 @@ const PAIR = { key: 1, value: 2 } as const;
 const ANY = { string: 1, bool: 2, int: 3, double: 4, array: 5, map: 6, bytes: 7 } as const;
 const LIST_ITEMS = 1;
 
-/** Decodes one of the occurrences of an `AnyValue` field. */
-export function decodeValue(bytes: Buffer, occurrences: readonly Range[], reading: Reading): Value {
-  const members: number[] = [];
-  let limit = 0;
-  for (const { start, end } of occurrences) {
-    for (const fields = new Fields(bytes, start, end); fields.next();) {
-      if (fields.number <= ANY.bytes) members.push(fields.at);
-    }
-    limit = end;
-  }
+/** Decodes an `AnyValue`, given the offsets of the members of each of its occurrences. */
+export function decodeValue(bytes: Buffer, members: readonly number[], reading: Reading): Value {
   const chosen = reading.choose(members);
-  if (chosen === undefined) return null;
-  const member = new Fields(bytes, chosen, limit);
-  member.next();
-  return decodeMember(member, reading);
+  return chosen === undefined ? null : decodeMember(fieldAt(bytes, chosen), reading);
+}
+
+/** Adds the offsets of the members of the `AnyValue` under the cursor. */
+export function membersOf(value: Fields, members: number[] = []): number[] {
+  for (const fields = value.inner(); fields.next(); ) if (fields.number <= ANY.bytes) members.push(fields.at);
+  return members;
 }
 
 function decodeMember(member: Fields, reading: Reading): Value {
@@ -65,7 +60,7 @@ function decodeMember(member: Fields, reading: Reading): Value {
       return member.double();
     case ANY.array: {
       const items: Value[] = [];
-      for (const list = member.inner(); list.seek(LIST_ITEMS);) items.push(decodeValue(member.buf, [list], reading));
+      for (const list = member.inner(); list.seek(LIST_ITEMS);) items.push(decodeValue(member.buf, membersOf(list), reading));
       return items;
     }
     case ANY.map: {
@@ -82,7 +77,8 @@ function decodeMember(member: Fields, reading: Reading): Value {
 export class Attributes {
   readonly #bytes: Buffer;
   readonly #reading: Reading;
-  readonly #pairs = new Map<string, Range[]>();
+  /** The offset of each key's `KeyValue` field, or of all of them where the key is repeated. */
+  readonly #pairs = new Map<string, number | number[]>();
 
   constructor(bytes: Buffer, reading: Reading) {
     this.#bytes = bytes;
@@ -91,7 +87,7 @@ export class Attributes {
 
   /** Takes in the `KeyValue` under the cursor. */
   add(field: Fields): void {
-    const pair = field.range();
+    const pair = field.at;
     let hasKey = false;
     for (const inner = field.inner(); inner.seek(PAIR.key); hasKey = true) this.#file(readKey(inner), pair);
     if (!hasKey) this.#file("", pair);
@@ -112,17 +108,17 @@ export class Attributes {
 
   /** Every `KeyValue` field with this key, for editing. */
   ranges(key: string): readonly Range[] {
-    return this.#pairs.get(key) ?? [];
+    return [this.#pairs.get(key) ?? []].flat().map((at) => fieldAt(this.#bytes, at).range());
   }
 
   get(key: string): Value | undefined {
     const pairs = this.#pairs.get(key);
     if (pairs === undefined) return undefined;
-    const values: Range[] = [];
-    for (const { start, end } of pairs) {
-      for (const pair = new Fields(this.#bytes, start, end); pair.seek(PAIR.value);) values.push(pair.range());
+    const members: number[] = [];
+    for (const at of typeof pairs === "number" ? [pairs] : pairs) {
+      for (const pair = fieldAt(this.#bytes, at).inner(); pair.seek(PAIR.value); ) membersOf(pair, members);
     }
-    return decodeValue(this.#bytes, values, this.#reading);
+    return decodeValue(this.#bytes, members, this.#reading);
   }
 
   /** The value, if it is a string. */
@@ -135,10 +131,11 @@ export class Attributes {
     return Object.fromEntries(Array.from(this.#pairs.keys(), (key) => [key, this.get(key) ?? null]));
   }
 
-  #file(key: string, pair: Range): void {
+  #file(key: string, at: number): void {
     const pairs = this.#pairs.get(key);
-    if (pairs === undefined) this.#pairs.set(key, [pair]);
-    else if (pairs.at(-1) !== pair) pairs.push(pair);
+    if (pairs === undefined) this.#pairs.set(key, at);
+    else if (typeof pairs === "number") this.#pairs.set(key, pairs === at ? at : [pairs, at]);
+    else if (pairs.at(-1) !== at) pairs.push(at);
   }
 }
 

@@ -1,7 +1,7 @@
-import { Fields, type Range } from "./fields.ts";
+import { fieldAt, Fields, type Range } from "./fields.ts";
 import type { Batch } from "./request.ts";
 import { ENVELOPE, fieldNumber, MESSAGES, type MessageType } from "./schema.ts";
-import { Attributes, decodeValue, Reading, type Value } from "./value.ts";
+import { Attributes, decodeValue, membersOf, Reading, type Value } from "./value.ts";
 
 /** A resource or an instrumentation scope. */
 export interface Header {
@@ -112,7 +112,8 @@ class CarrierView implements Carrier, Range {
 
   get body(): Value | undefined {
     const ranges = this.bodyRanges;
-    return ranges.length === 0 ? undefined : decodeValue(this.bytes, ranges, this.reading);
+    const members = ranges.flatMap(({ at }) => membersOf(fieldAt(this.bytes, at)));
+    return ranges.length === 0 ? undefined : decodeValue(this.bytes, members, this.reading);
   }
 
   /** Every body field, for editing. */
@@ -122,10 +123,7 @@ class CarrierView implements Carrier, Range {
 
   protected last(number: number): Fields | undefined {
     const at = this.#offsets[number];
-    if (!at) return undefined;
-    const field = new Fields(this.bytes, at, this.end);
-    field.next();
-    return field;
+    return at ? fieldAt(this.bytes, at) : undefined;
   }
 
   protected occurrences(number: number): Range[] {

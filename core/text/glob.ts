@@ -1,20 +1,19 @@
-/** A test for names, in whose patterns `*` stands for any text. */
-export function anyGlob(patterns: readonly string[]): (name: string) => boolean {
-  const globs = patterns.map((pattern) => pattern.split("*"));
-  return (name) => globs.some((parts) => matchesParts(name, parts));
+/** `*` stands for any text. It is not made a regular expression, whose backtracking a sender's name could make slow. */
+export function matchesGlob(pattern: string, name: string): boolean {
+  const star = pattern.indexOf("*");
+  if (star === -1) return name === pattern;
+  if (!name.startsWith(pattern.slice(0, star))) return false;
+  const middle = pattern.slice(star + 1).split("*");
+  const last = middle.pop()!;
+  let position = star;
+  for (const piece of middle) {
+    position = name.indexOf(piece, position);
+    if (position === -1) return false;
+    position += piece.length;
+  }
+  return name.length - last.length >= position && name.endsWith(last);
 }
 
-// Not a regular expression, whose backtracking a sender's name could make slow.
-function matchesParts(name: string, parts: string[]): boolean {
-  const [first = "", ...middle] = parts;
-  const last = middle.pop();
-  if (last === undefined) return name === first;
-  if (!name.startsWith(first)) return false;
-  let from = first.length;
-  for (const part of middle) {
-    const found = name.indexOf(part, from);
-    if (found === -1) return false;
-    from = found + part.length;
-  }
-  return name.length - last.length >= from && name.endsWith(last);
+export function anyGlob(patterns: readonly string[]): (name: string) => boolean {
+  return (name) => patterns.some((pattern) => matchesGlob(pattern, name));
 }

@@ -93,7 +93,7 @@ function checkObservations(seen: Observation[]): void {
   const channels = seen.flatMap((one) => (one.kind === "output" ? one.channel : []));
   assert.deepEqual(channels, channels.toSorted(), "arguments stand before an answer");
   for (const one of seen) {
-    for (const field of [...Object.values(one), ...Object.values(one.context)]) {
+    for (const field of [...Object.values(one), ...Object.values(one.context())]) {
       const isLabel = typeof field === "string" && field !== (one as { arguments?: unknown }).arguments;
       assert(!isLabel || field.length <= 300, "a label is not bounded");
     }

@@ -1,6 +1,7 @@
 /** A record with GenAI keys that does not say what it is, perhaps because it lost that attribute. */
 import type { Dialect } from "../dialect.ts";
-import { firstOf, matches } from "../keys.ts";
+import { matchesGlob } from "../../text/glob.ts";
+import { firstOf } from "../keys.ts";
 import { roleOfSpanWith } from "./otel-events.ts";
 
 /** These are copied onto every span and log line of a run, HTTP calls included. */
@@ -22,8 +23,8 @@ export const unlabelled: Dialect = {
     const isModelCall = firstOf(attributes, ["gen_ai.request.model", "gen_ai.response.*", "gen_ai.usage.*"]);
     if (!isModelCall && firstOf(attributes, ["gen_ai.tool.name", "gen_ai.tool.call.*"])) return "tool";
     const keys = [...attributes.keys()].filter((key) => key.startsWith("gen_ai."));
-    if (keys.some((key) => MODEL_KEYS.some((pattern) => matches(pattern, key)))) return "model";
-    if (event || keys.some((key) => !PROPAGATED.some((pattern) => matches(pattern, key)))) return "unknown";
+    if (keys.some((key) => MODEL_KEYS.some((pattern) => matchesGlob(pattern, key)))) return "model";
+    if (event || keys.some((key) => !PROPAGATED.some((pattern) => matchesGlob(pattern, key)))) return "unknown";
     for (const { name } of record.events()) {
       const role = roleOfSpanWith(name);
       if (role) return role;

@@ -1,0 +1,30 @@
+import { createServer } from "node:http";
+import { listen } from "../core/net/address.ts";
+import { recordsOf } from "../core/otlp/view.ts";
+
+export interface Sink {
+  url: string;
+  counts: { spans: number; flaggedSpans: number; findingEvents: number };
+  close(): void;
+}
+
+/** The backend: it counts what arrives, and keeps nothing. */
+export async function startSink(): Promise<Sink> {
+  const counts = { spans: 0, flaggedSpans: 0, findingEvents: 0 };
+  const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
+    const chunks: Buffer[] = [];
+    request.on("data", (chunk: Buffer) => chunks.push(chunk));
+    request.on("end", () => {
+      const bytes = Buffer.concat(chunks);
+      const signal = request.url === "/v1/traces" ? "traces" : "logs";
+      for (const { attributes } of recordsOf({ signal, bytes })) {
+        if (signal === "traces") counts.spans++;
+        if (attributes.get("spanwatch.status") === "FINDING") counts.flaggedSpans++;
+        if (attributes.get("spanwatch.finding.status") === "FINDING") counts.findingEvents++;
+      }
+      response.writeHead(200, { "content-type": "application/x-protobuf" }).end();
+    });
+  });
+  const { port } = await listen(server, { host: "127.0.0.1", port: 0 });
+  return { url: `http://127.0.0.1:${port}`, counts, close: () => server.close().closeAllConnections() };
+}
