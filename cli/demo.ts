@@ -18,8 +18,8 @@ const THROWAWAY_SETTINGS = [
   "service.telemetry.logs.level=warn",
 ];
 
-export async function demoCommand(options: { endpoint?: string; serve?: string }): Promise<number> {
-  if (options.serve !== undefined) return demoAndServe(options.serve);
+export async function demoCommand(options: { endpoint?: string; serve?: string; set?: string[] }): Promise<number> {
+  if (options.serve !== undefined) return demoAndServe(options.serve, options.set);
   if (options.endpoint !== undefined) {
     await play(options.endpoint);
     await print("The findings go to that pipeline's exporters. With the starter rules, the last two give one each.");
@@ -37,10 +37,10 @@ export async function demoCommand(options: { endpoint?: string; serve?: string }
   return EXIT.ok;
 }
 
-async function demoAndServe(directory: string): Promise<number> {
+async function demoAndServe(directory: string, set: string[] | undefined): Promise<number> {
   const config = join(directory, CONFIG_FILE);
   if (!existsSync(config)) await setUp(directory);
-  return serve({ config: [config] }, async (service) => {
+  return serve({ config: [config], set }, async (service) => {
     try {
       await playThrough(service);
     } catch (error) {

@@ -58,6 +58,7 @@ program
     new Option("--endpoint <url>", "send to this OTLP/gRPC endpoint, not to a pipeline of its own").conflicts("serve"),
   )
   .option("--serve <dir>", "use the deployment in this folder, set up if there is none, and keep listening")
+  .option("--set <key=value>", "with --serve: override one setting", collect)
   .action(
     lazily(
       () => import("./demo.ts"),

@@ -39,12 +39,11 @@ export class Admin {
 }
 
 function sitesOf({ service, extensions }: Config, sources: AdminSources): Iterable<{ address: Address; pages: Pages }> {
-  const sites = new Map<number, { address: Address; pages: Pages }>();
+  const sites = new Map<string, { address: Address; pages: Pages }>();
   const at = (address: Address): Pages => {
-    // By port, since service.admin and health_check share a default one.
-    const site = sites.get(address.port) ?? { address, pages: new Map() };
-    if (site.address.host === "localhost") site.address = address;
-    sites.set(address.port, site);
+    // service.admin and health_check have the same default.
+    const site = sites.get(formatAddress(address)) ?? { address, pages: new Map() };
+    sites.set(formatAddress(address), site);
     return site.pages;
   };
   let renderer: ReturnType<AdminSources["metricsRenderer"]> | undefined;

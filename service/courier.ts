@@ -61,7 +61,7 @@ export class Courier {
     const failure = await this.#persist(parcel);
     if (failure === undefined) return [];
     const { kind, reason } = failure;
-    const canSplit = parcel.records > 1 && (kind === "too_large" || (kind === "invalid" && budget.splits-- > 0));
+    const canSplit = parcel.records > 1 && (kind === "too_large" || budget.splits-- > 0);
     if (!canSplit) return [{ ...parcel, reason, isRefused: kind !== "doubtful" }];
     const half = parcel.records >>> 1;
     const part = (from: number, to: number): Parcel => ({

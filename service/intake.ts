@@ -1,4 +1,5 @@
 import { messageOf } from "../core/base/errors.ts";
+import type { Limits } from "../core/base/limits.ts";
 import { Refusal } from "../core/base/refusal.ts";
 import { DEFAULT_TENANT, type Runner } from "../core/detect/runner.ts";
 import { Coverage, type CoverageRow } from "../core/finding/coverage.ts";
@@ -7,6 +8,7 @@ import type { Request } from "../core/otlp/request.ts";
 import type { Mark, StoredMarks } from "../core/state/marks.ts";
 import type { Store } from "../core/state/store.ts";
 import { Transaction } from "../core/state/transaction.ts";
+import { withoutForgedKeys } from "./forged.ts";
 import type { ResultRoute, Route } from "./graph.ts";
 import type { Outlet } from "./outlet.ts";
 import { costOf } from "./queue.ts";
@@ -27,6 +29,7 @@ interface Plan {
 }
 
 export interface IntakeParts {
+  limits: Limits;
   runner: Runner;
   store: Store;
   marks: StoredMarks;
@@ -48,7 +51,7 @@ export class Intake {
     for (const { outlets } of route.branches)
       for (const outlet of outlets) requireRoom(outlet, costOf(request.bytes.length));
 
-    const { shipments, marks, rows } = this.#plan(request, route);
+    const { shipments, marks, rows } = this.#plan(withoutForgedKeys(request, this.#parts.limits), route);
     await this.commit(shipments, marks);
     return rows;
   }

@@ -17,6 +17,7 @@ export interface Load {
 const ENTRY_OVERHEAD = 128;
 const CACHE_BYTES = 16 * MIB;
 const REMOVAL_DELAY_MS = 100;
+const REMOVAL_RETRY_MS = 1000;
 
 export function costOf(size: number): number {
   return size + ENTRY_OVERHEAD;
@@ -104,7 +105,7 @@ export class Queue {
       this.#account(key[3], -1);
       this.#removals.push(key);
     }
-    this.#removalTimer ??= setTimeout(() => void this.flush(), REMOVAL_DELAY_MS);
+    this.#flushSoon(REMOVAL_DELAY_MS);
   }
 
   async flush(): Promise<void> {
@@ -112,7 +113,7 @@ export class Queue {
     this.#removalTimer = undefined;
     const transaction = new Transaction();
     this.#writeRemovals(transaction);
-    // If it fails, the removals are kept for the next commit.
+    // If it fails, the removals are tried again.
     await transaction.commit(this.#store).catch(() => {});
   }
 
@@ -122,8 +123,14 @@ export class Queue {
     this.#removals = [];
     for (const key of removals) transaction.write({ table: "queue", key });
     transaction.afterwards((isCommitted) => {
-      if (!isCommitted) this.#removals = removals.concat(this.#removals);
+      if (isCommitted) return;
+      this.#removals = removals.concat(this.#removals);
+      this.#flushSoon(REMOVAL_RETRY_MS);
     });
+  }
+
+  #flushSoon(delayMs: number): void {
+    this.#removalTimer ??= setTimeout(() => void this.flush(), delayMs).unref();
   }
 
   #read(key: EntryKey): Buffer {

@@ -13,14 +13,10 @@ const ATTRIBUTES_FIELD = {
   span: fieldNumber(MESSAGES.Span, "attributes"),
   log: fieldNumber(MESSAGES.LogRecord, "attributes"),
 };
-const EVIDENCE_PREFIX = "spanwatch.evidence.";
 
-/** The request as one pipeline sends it on: with its detectors' results, without forged ones, and edited. One splice. */
+/** The request as one pipeline sends it on: with its detectors' results, and edited. One splice. */
 export function rewrite(request: Request, records: readonly Inspected[], { detectors, editors }: Branch): Buffer {
   const edits: Edit[] = [];
-  for (const { at, key, isAttribute } of request.reserved) {
-    if (isAttribute && !key.startsWith(EVIDENCE_PREFIX)) edits.push({ at, kind: "remove" });
-  }
   for (const { at, source, results, outputSha256 } of records) {
     const own = results.filter((result) => detectors.some(({ id }) => id === result.detector));
     if (own.length === 0) continue;

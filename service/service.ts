@@ -64,7 +64,7 @@ export class Service {
     this.#outlets = new Outlets(store, assembly.exporters, limits, log);
     this.#graph = buildGraph(config.pipelines, assembly, (exporter, signal) => this.#outlets.get(exporter, signal));
     const runner = new Runner({ detectors, genai: genAiSettings(config), limits, marks: this.#marks });
-    this.#intake = new Intake({ runner, store, marks: this.#marks, resultRoutes: this.#graph.resultRoutes });
+    this.#intake = new Intake({ limits, runner, store, marks: this.#marks, resultRoutes: this.#graph.resultRoutes });
     this.#coverage = this.#graph.resultRoutes
       .filter(({ signal }) => signal === "logs")
       .map((route) => new CoverageReporter(route, detectors, this.#intake, log));

@@ -36,8 +36,7 @@ export function tokenMasker(request: Request): (signal: Signal, bytes: Buffer) =
     visitLeaves(new Fields(bytes), REQUEST_TYPES[signal], false, (leaf, isToken, isText) => {
       const text = latin1(leaf);
       if (text === "" || MARKER.test(text)) return;
-      // A field that we do not know may be a message, whose own lengths only stay right if nothing moves.
-      const mask = isText ? markerFor : (token: string) => markerFor(token).padEnd(token.length).slice(0, token.length);
+      const mask = isText ? markerFor : maskInPlace;
       const masked = isToken && isText ? mask(text) : needles.replace(maskJwts(text, mask), mask);
       if (masked !== text) edits.push({ at: leaf.at, kind: "replace", payload: Buffer.from(masked, "latin1") });
     });
@@ -48,6 +47,15 @@ export function tokenMasker(request: Request): (signal: Signal, bytes: Buffer) =
 /** The digest tells two tokens apart, and a marker tells a later hop that there was one. */
 function markerFor(token: string): string {
   return `${MARKER_START}${hash("sha256", Buffer.from(token, "latin1")).slice(0, 16)}]`;
+}
+
+/**
+ * For a field that we do not know. It may be a message, whose own lengths only stay right if nothing moves, and in which
+ * the bytes after an Ed25519 signature's 86 can look like more of it.
+ */
+function maskInPlace(found: string): string {
+  const token = /^[^.]*\.eyJ[^.]*\.[\w-]{86}/.exec(found)?.[0] ?? found;
+  return markerFor(token).padEnd(token.length).slice(0, token.length) + found.slice(token.length);
 }
 
 function maskJwts(text: string, mask: (token: string) => string): string {

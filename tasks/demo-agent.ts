@@ -59,13 +59,14 @@ export async function playAgent(
   url: string,
   tell: (played: { story: string; traceId: string }[]) => Promise<void>,
 ): Promise<void> {
+  // These are meant for the user's own app. They could mute the demo, cut its text, or send it credentials.
+  for (const name of Object.keys(process.env)) if (name.startsWith("OTEL_")) delete process.env[name];
   const exporter = new OTLPTraceExporter({ url, timeoutMillis: EXPORT_TIMEOUT_MS });
   const spans = new tracing.BatchSpanProcessor(exporter);
-  // Everything is named, so that the user's own OTEL_* variables cannot send the demo elsewhere or sample it away.
+  // Without the empty lists, the SDK would also export logs and metrics to its default endpoint.
   const sdk = new NodeSDK({
     serviceName: AGENT,
     autoDetectResources: false,
-    sampler: new tracing.AlwaysOnSampler(),
     spanProcessors: [spans],
     logRecordProcessors: [],
     metricReaders: [],

@@ -5,6 +5,8 @@ import type { Observation, Output } from "../genai/observation.ts";
 import { Text } from "../text/text.ts";
 import type { DetectorLimits, Selection, Subjects } from "./detector.ts";
 
+const OPENING_LENGTH = 48;
+
 /** An output without text, joined by the runner to the digest of its text in another record. */
 export interface JoinedOutput extends Output {
   seenSha256?: string;
@@ -50,6 +52,9 @@ function subjectsOf(output: Output, { origin, scope, traceId, spanId, endTime }:
     });
   }
   if (callId) subjects.push({ name: `call ${callId} ${content}`, witness: output.source });
+  // A length limit cuts each copy at another place. Two whole texts are never joined by their opening.
+  const opening = new Text(trimmed.slice(0, OPENING_LENGTH)).sha256;
+  if (traceId) subjects.push({ name: `opening ${traceId} ${opening}`, witness: output.gap ? digest : "whole" });
   return subjects;
 }
 
@@ -62,7 +67,7 @@ export const outputReplayInput: z.ZodType<Observation[]> = z
       channel: "text" as const,
       source: "input/text",
       responseId: response_id,
- context: () => ({ response: response_id }),
+      context: () => ({ response: response_id }),
       text: new Text(text),
       gap: text.isWellFormed() ? undefined : ("invalid_text" as const),
     },

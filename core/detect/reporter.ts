@@ -53,8 +53,10 @@ export class Reporter {
   }
 }
 
-function idOf({ source, detector, policy, status, verdict }: Result, subject: Subject): string {
-  return digest([source.origin.tenant, detector, policy.sha256, subject.name, status, verdict.provisional === true]);
+function idOf({ source, detector, policy, status, verdict, alert }: Result, { name }: Subject): string {
+  // With what was found, so that a finding in a part of a text does not hide another in the rest.
+  const subject = [name, alert?.rules, alert?.categories];
+  return digest([source.origin.tenant, detector, policy.sha256, subject, status, verdict.provisional === true]);
 }
 
 function digest(parts: unknown[]): string {

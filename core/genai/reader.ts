@@ -70,7 +70,8 @@ export class GenAiReader {
     const context = (): Context => contextOf(inspection, conversationKeys);
     const observations: Observation[] = [];
     const add = (kind: ObservationKind, found: object[]): void => {
-      for (const fields of found) observations.push(Object.assign(fields, { kind, responseId, context }) as Observation);
+      for (const fields of found)
+        observations.push(Object.assign(fields, { kind, responseId, context }) as Observation);
     };
     add("output", outputs);
     add("user_turn", turns);

@@ -41,7 +41,7 @@ export function decodeValue(bytes: Buffer, members: readonly number[], reading: 
 
 /** Adds the offsets of the members of the `AnyValue` under the cursor. */
 export function membersOf(value: Fields, members: number[] = []): number[] {
-  for (const fields = value.inner(); fields.next(); ) if (fields.number <= ANY.bytes) members.push(fields.at);
+  for (const fields = value.inner(); fields.next();) if (fields.number <= ANY.bytes) members.push(fields.at);
   return members;
 }
 
@@ -60,7 +60,8 @@ function decodeMember(member: Fields, reading: Reading): Value {
       return member.double();
     case ANY.array: {
       const items: Value[] = [];
-      for (const list = member.inner(); list.seek(LIST_ITEMS);) items.push(decodeValue(member.buf, membersOf(list), reading));
+      for (const list = member.inner(); list.seek(LIST_ITEMS);)
+        items.push(decodeValue(member.buf, membersOf(list), reading));
       return items;
     }
     case ANY.map: {
@@ -116,7 +117,7 @@ export class Attributes {
     if (pairs === undefined) return undefined;
     const members: number[] = [];
     for (const at of typeof pairs === "number" ? [pairs] : pairs) {
-      for (const pair = fieldAt(this.#bytes, at).inner(); pair.seek(PAIR.value); ) membersOf(pair, members);
+      for (const pair = fieldAt(this.#bytes, at).inner(); pair.seek(PAIR.value);) membersOf(pair, members);
     }
     return decodeValue(this.#bytes, members, this.#reading);
   }

@@ -1,11 +1,14 @@
-import { chmodSync, mkdirSync } from "node:fs";
+import { chmodSync, mkdirSync, statfsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { Database, RootDatabase } from "lmdb";
 import { messageOf, UserError } from "../base/errors.ts";
 import { systemReason } from "../base/files.ts";
+import { MIB } from "../base/limits.ts";
 
 /** Raise it, with a migration, whenever the keys or values of a table change their meaning. */
 const FORMAT_VERSION = 1;
+
+const DISK_RESERVE_BYTES = 64 * MIB;
 
 const TABLES = ["meta", "queue", "dead_letters", "marks", "mark_expiry"] as const;
 export type Table = (typeof TABLES)[number];
@@ -27,12 +30,15 @@ interface Group {
 
 /** The embedded store under `data_dir`: ordered tables of bytes, and commits that are synced to disk. */
 export class Store {
+  readonly #path: string;
   readonly #root: RootDatabase<Buffer, Key>;
   readonly #tables: Record<Table, Database<Buffer, Key>>;
   #waiting: Group | undefined;
   #isWriting = false;
+  #unsyncedBytes = 0;
 
-  private constructor(root: RootDatabase<Buffer, Key>) {
+  private constructor(path: string, root: RootDatabase<Buffer, Key>) {
+    this.#path = path;
     this.#root = root;
     const tables = TABLES.map((name) => [name, root.openDB<Buffer, Key>({ name, encoding: "binary" })]);
     this.#tables = Object.fromEntries(tables) as Record<Table, Database<Buffer, Key>>;
@@ -46,7 +52,7 @@ export class Store {
       mkdirSync(directory, { recursive: true, mode: 0o700 });
       // Without overlapping sync, a commit resolves only when it is on disk.
       const options = { path, overlappingSync: false, eventTurnBatching: false, txnStartThreshold: 0 };
-      store = new Store(open(options));
+      store = new Store(path, open(options));
       chmodSync(path, 0o600);
     } catch (cause) {
       const advice = "Set service.data_dir to a folder that spanwatch can write.";
@@ -67,7 +73,7 @@ export class Store {
   }
 
   count(table: Table): number {
-    return (this.#tables[table].getStats() as { entryCount: number }).entryCount;
+    return this.#stats(table).entryCount;
   }
 
   /** The committed keys from `start` up to `end`, in order. */
@@ -80,15 +86,39 @@ export class Store {
    * the next. If a commit fails, so do those waiting behind it, since they may rest on what it wrote.
    */
   commit(writes: Write[]): Promise<void> {
+    const size = writes.reduce((sum, { value }) => sum + (value?.length ?? 0), 0);
+    if (size > 0 && !this.#hasRoomFor(this.#unsyncedBytes + size)) {
+      return Promise.reject(new Error("cannot write to the store: the disk of service.data_dir is nearly full"));
+    }
     const group = (this.#waiting ??= newGroup());
+    this.#unsyncedBytes += size;
     if (writes.length > 0) group.writes.push(writes);
     if (!this.#isWriting) void this.#writeGroups();
-    return group.done;
+    return group.done.finally(() => (this.#unsyncedBytes -= size));
   }
 
   async close(): Promise<void> {
     await this.commit([]).catch(() => {});
     await this.#root.close();
+  }
+
+  /**
+   * LMDB needs fresh pages even to delete, so a store that filled its disk could never be drained. Close to that, it only
+   * takes what fits easily into the space that its file already has.
+   */
+  #hasRoomFor(bytes: number): boolean {
+    const { bavail, blocks, bsize } = statfsSync(this.#path);
+    // Some network file systems report no size at all.
+    if (blocks === 0 || bavail * bsize - bytes >= Math.min(DISK_RESERVE_BYTES, (blocks * bsize) / 8)) return true;
+    const used = TABLES.map((table) => this.#stats(table)).reduce(
+      (sum, { treeLeafPageCount, overflowPages, pageSize }) => sum + (treeLeafPageCount + overflowPages) * pageSize,
+      0,
+    );
+    return used + bytes <= statSync(this.#path).size / 4;
+  }
+
+  #stats(table: Table): Record<"entryCount" | "treeLeafPageCount" | "overflowPages" | "pageSize", number> {
+    return this.#tables[table].getStats() as never;
   }
 
   async #writeGroups(): Promise<void> {

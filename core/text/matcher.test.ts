@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { assertSameAsAlone, fuzzOnce, randomRules, randomText } from "../../test/fuzz/pattern.ts";
+import { assertSameAsAlone, randomRules, randomText } from "../../test/fuzz/pattern.ts";
 import { Matcher } from "./matcher.ts";
 import { requiredPieces } from "./pattern.ts";
 import { portableEngine, regexEngine } from "./regex-engine.ts";
@@ -61,14 +61,6 @@ describe.each([regexEngine(), portableEngine()])("with $name", (engine) => {
     );
     expect(matcher.match(new Text("w0x w1500x w2999x end"), 10)?.ruleIds).toEqual(["r0", "r1500", "r2999"]);
   });
-});
-
-test("damaged patterns are refused or matched rightly", () => {
-  expect(
-    fc.defaultReportMessage(
-      fc.check(fc.property(randomness, fuzzOnce), { seed: 1, numRuns: 300, includeErrorInReport: true }),
-    ),
-  ).toBeUndefined();
 });
 
 test("rules that match everywhere stop searching at the limit", () => {

@@ -1,5 +1,6 @@
 import { type ClientHttp2Session, connect, type IncomingHttpHeaders, type OutgoingHttpHeaders } from "node:http2";
 import type { ConnectionOptions } from "node:tls";
+import { codeOf } from "../../core/base/errors.ts";
 import type { Reloadable } from "../../core/base/reloadable.ts";
 import { messagePrefix } from "../../core/net/grpc.ts";
 import { MOST_RESPONSE_BYTES } from "../../core/otlp/response.ts";
@@ -47,7 +48,7 @@ export class Channel {
       stream.on("response", onHeaders).on("trailers", onHeaders);
       stream.on("data", (chunk: Buffer) => (size += chunk.length) <= MOST_RESPONSE_BYTES && chunks.push(chunk));
       let failure: unknown;
-      stream.on("error", (error: Error) => (failure = error.cause ?? error));
+      stream.on("error", (error: Error) => (failure = explained(error.cause ?? error)));
       stream.on("close", () => {
         abort.removeEventListener("abort", giveUp);
         const { "grpc-status": code, "grpc-message": words = "", "grpc-status-details-bin": details } = headers;
@@ -77,4 +78,14 @@ export class Channel {
     session.on("error", () => {});
     return (this.#session = session);
   }
+}
+
+/** The commonest mistake with this exporter, which OpenSSL words beyond recognition. */
+function explained(error: unknown): unknown {
+  const isPlainText = ["ERR_SSL_WRONG_VERSION_NUMBER", "ERR_SSL_PACKET_LENGTH_TOO_LONG"].includes(
+    String(codeOf(error)),
+  );
+  return isPlainText
+    ? new Error("the backend does not speak TLS; set tls.insecure to true to send in plain text")
+    : error;
 }

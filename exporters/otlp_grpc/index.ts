@@ -59,7 +59,8 @@ export const otlpGrpc: ExporterType<z.infer<typeof schema>> = {
     });
     return {
       async send({ signal, bytes }, abort) {
-        const codec = compression && (await codecFor(compression));
+        // gRPC's "snappy" is the framed form.
+        const codec = compression && (await codecFor(compression === "snappy" ? "x-snappy-framed" : compression));
         const message = codec ? await codec.compress(bytes, compression_params.level) : bytes;
         const reply = await channel.call(GRPC_PATHS[signal], message, codec !== undefined, abort);
         if (reply.code !== GRPC_STATUS.OK) return failureOf(reply);
@@ -78,7 +79,9 @@ function failureOf({ code, details, message }: Reply): Delivery {
   const delayMs = details && retryDelayOf(details);
   if (RETRIED.has(code)) return { kind: "retry", reason, delayMs };
   if (code !== GRPC_STATUS.RESOURCE_EXHAUSTED) {
-    return { kind: code === GRPC_STATUS.INVALID_ARGUMENT ? "invalid" : "doubtful", reason };
+    // grpc-go, and so the Collector, answers INTERNAL to a message that it cannot decode.
+    const isInvalid = code === GRPC_STATUS.INVALID_ARGUMENT || message.includes("unmarshal");
+    return { kind: isInvalid ? "invalid" : "doubtful", reason };
   }
   if (delayMs !== undefined) return { kind: "retry", reason, delayMs };
   // Without a delay the code should mean "too large", but rate limiters send it bare too.

@@ -10,13 +10,14 @@ import { MOST_RESPONSE_BYTES, rejectedCount } from "../../core/otlp/response.ts"
 import { type Signal, SIGNALS } from "../../core/otlp/schema.ts";
 import { toOtlpJson } from "../../core/otlp/to-json.ts";
 
-const signalUrl = httpUrl.optional().describe("The whole URL for that signal.");
+const urlOf = (signal: Signal): z.ZodOptional<typeof httpUrl> =>
+  httpUrl.optional().describe(`The whole URL for ${signal}, in place of that.`);
 
 const schema = z.strictObject({
   endpoint: httpUrl.optional().describe("The base URL, to which `/v1/traces` and so on are added."),
-  traces_endpoint: signalUrl,
-  logs_endpoint: signalUrl,
-  metrics_endpoint: signalUrl,
+  traces_endpoint: urlOf("traces"),
+  logs_endpoint: urlOf("logs"),
+  metrics_endpoint: urlOf("metrics"),
   encoding: z.enum(["proto", "json"]).default("proto").describe("`proto` or `json`."),
   headers: headers.describe("Sent with every request."),
   ...compressionSettings(COMPRESSIONS),

@@ -14,6 +14,7 @@ import {
   requestFrom,
   stripped,
 } from "../support/genai-records.ts";
+import { pick } from "./random.ts";
 
 type Random = () => number;
 
@@ -63,9 +64,9 @@ const SEEDS: PlainRecord[] = [
 ];
 
 export function fuzzOnce(random: Random): void {
-  const seed = pick(random() < 0.5 ? WRITTEN : SEEDS, random);
+  const seed = pick(random, random() < 0.5 ? WRITTEN : SEEDS);
   const attributes = Array.isArray(seed.attributes) ? seed.attributes : Object.entries(seed.attributes ?? {});
-  const borrowed = random() < 0.3 ? Object.entries(pick(SEEDS, random).attributes ?? {}) : [];
+  const borrowed = random() < 0.3 ? Object.entries(pick(random, SEEDS).attributes ?? {}) : [];
   const pairs = [...attributes, ...borrowed].filter(() => random() > 0.05);
   const record: PlainRecord = {
     ...seed,
@@ -116,7 +117,7 @@ function checkParser(text: string, random: Random): void {
 
 function mutate(value: unknown, random: Random): unknown {
   const roll = random();
-  if (roll < 0.03) return pick(ODD_VALUES, random);
+  if (roll < 0.03) return pick(random, ODD_VALUES);
   if (roll < 0.05) return JSON.stringify(value);
   if (Array.isArray(value)) return value.flatMap((item) => (random() < 0.05 ? [item, item] : [mutate(item, random)]));
   if (isObject(value)) return mutateMembers(value, random);
@@ -126,7 +127,7 @@ function mutate(value: unknown, random: Random): unknown {
   if (value.length < 24 && roll < 0.9) return value;
   const [from, to] = [random(), random()].map((share) => Math.floor(share * (value.length + 1)));
   const head = value.slice(0, from);
-  const text = pick([value, head, head + value.slice(to), head + pick(SPLINTERS, random) + value.slice(from)], random);
+  const text = pick(random, [value, head, head + value.slice(to), head + pick(SPLINTERS) + value.slice(from)], random);
   checkParser(text, random);
   return text;
 }
@@ -134,8 +135,4 @@ function mutate(value: unknown, random: Random): unknown {
 function mutateMembers(object: object, random: Random): Record<string, unknown> {
   const kept = Object.entries(object).filter(() => random() > 0.05);
   return Object.fromEntries(kept.map(([key, value]) => [key, mutate(value, random)]));
-}
-
-function pick<T>(items: readonly T[], random: Random): T {
-  return items[Math.floor(random() * items.length)]!;
 }

@@ -5,6 +5,7 @@ import { Matcher, type Matches, type Rule } from "../../core/text/matcher.ts";
 import { forFoldedText } from "../../core/text/pattern.ts";
 import { portableEngine, type RegexEngine, regexEngine } from "../../core/text/regex-engine.ts";
 import { Text } from "../../core/text/text.ts";
+import { pick } from "./random.ts";
 
 type Random = () => number;
 
@@ -23,10 +24,6 @@ const ATOMS = words(
 const ANCHORS = words(String.raw`^ $ \b \B \A \z (?s) (?m) (?U) (?-i) (?-s)`);
 const GROUPS = words("( (?: (?s: (?m: (?-i: (?i-s:");
 const QUANTIFIERS = words("* + ? *? +? ?? {2} {0} {1,} {0,2} {0,8} {1,6}? {01} {0,17} {2,20}");
-
-function pick<T>(random: Random, items: readonly T[]): T {
-  return items[Math.floor(random() * items.length)]!;
-}
 
 function several<T>(random: Random, least: number, most: number, make: (index: number) => T): T[] {
   return Array.from({ length: least + Math.floor(random() * (most - least + 1)) }, (_, index) => make(index));

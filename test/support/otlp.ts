@@ -1,8 +1,10 @@
 /** Builds and reads OTLP with OpenTelemetry's generated code, so that our codec is never its own judge. */
 import { randomBytes } from "node:crypto";
 import { createRequire } from "node:module";
+import protobuf from "protobufjs/minimal.js";
 
-const { collector } = createRequire(import.meta.url)("otlp-reference/build/src/generated/root.js").opentelemetry.proto;
+const { proto } = createRequire(import.meta.url)("otlp-reference/build/src/generated/root.js").opentelemetry;
+const { collector } = proto;
 
 export type Signal = "traces" | "logs" | "metrics";
 const TYPES = {
@@ -148,4 +150,34 @@ export function post(base: string, signal: Signal, request: unknown, headers: Re
 export function postJson(base: string, signal: Signal, request: unknown) {
   const body = Buffer.from(typeof request === "string" ? request : JSON.stringify(request));
   return post(base, signal, body, { "content-type": "application/json" });
+}
+
+/** A length-delimited protobuf field, for messages that no encoder would write. */
+export function field(number: number, ...parts: (string | Uint8Array)[]): Buffer {
+  const payload = Buffer.concat(parts.map((part) => Buffer.from(part)));
+  return Buffer.from(
+    protobuf.Writer.create()
+      .uint32(number * 8 + 2)
+      .bytes(payload)
+      .finish(),
+  );
+}
+
+/** A request of any signal around records that are already encoded. */
+export const requestOf = (...records: Uint8Array[]) => field(1, field(2, ...records.map((record) => field(2, record))));
+
+/** The bytes of one span, without the request around it. */
+export function spanBytes(json: unknown): Buffer {
+  const { Span } = proto.trace.v1;
+  return Buffer.from(Span.encode(Span.fromObject(recodeIds(json, "hex", "base64"))).finish());
+}
+
+/** Without our attributes and result spans, and without the empty lists that this leaves. */
+export function withoutOurs(json: any) {
+  const isOurs = (item: any) =>
+    item?.key?.startsWith?.("spanwatch.") || (item?.scopeSpans ?? [])[0]?.scope?.name === "spanwatch";
+  return JSON.parse(JSON.stringify(json), (_, value) => {
+    const kept = Array.isArray(value) ? value.filter((item) => !isOurs(item)) : value;
+    return Array.isArray(kept) && kept.length === 0 ? undefined : kept;
+  });
 }

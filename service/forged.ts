@@ -1,0 +1,12 @@
+import { readRequest, type Request, type RequestLimits } from "../core/otlp/request.ts";
+import { type Edit, splice } from "../core/otlp/splice.ts";
+
+const EVIDENCE_PREFIX = "spanwatch.evidence.";
+
+/** Under `spanwatch.`, a sender may set only evidence. Anything else could pass for a result, so it goes on entry. */
+export function withoutForgedKeys(request: Request, limits: RequestLimits): Request {
+  const edits = request.reserved
+    .filter(({ key, isAttribute }) => isAttribute && !key.startsWith(EVIDENCE_PREFIX))
+    .map(({ at }): Edit => ({ at, kind: "remove" }));
+  return edits.length === 0 ? request : readRequest({ ...request, bytes: splice(request.bytes, edits) }, limits);
+}

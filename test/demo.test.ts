@@ -1,0 +1,54 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { freePort } from "./support/backend.ts";
+import { BIN, launch, scratch, spanwatch } from "./support/cli.ts";
+import { deployment, eventually } from "./support/deployment.ts";
+import { chatSpan, post, traces } from "./support/otlp.ts";
+
+const summariesIn = (stdout: string) => stdout.match(/^FINDING .*$/gm);
+const SUMMARIES = [
+  "FINDING [high] output_rules: A model's answer matched the rule aws-access-key-id.",
+  "FINDING [high] output_rules: The arguments of a model's tool call matched the rule database-url-password.",
+];
+
+test("demo shows two findings and exits, whatever the user's OTEL variables say", async () => {
+  const env = {
+    OTEL_TRACES_SAMPLER: "always_off",
+    OTEL_SERVICE_NAME: "other",
+    OTEL_SDK_DISABLED: "true",
+    OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT: "10",
+  };
+  const { code, stdout, stderr } = await spanwatch(["demo"], { env });
+  expect([code, summariesIn(stdout)], stderr).toEqual([0, SUMMARIES]);
+  expect(stdout).not.toMatch(/AKIA|postgres:/);
+});
+
+test("demo --endpoint sends to a running pipeline, and says so if there is none", async () => {
+  const app = deployment({ rules: { url: "postgres://" } });
+  const { grpc, drained } = await app.start();
+  expect((await spanwatch(["demo", "--endpoint", `http://${grpc}`])).code).toBe(0);
+  await drained();
+  expect(app.findings()).toHaveLength(1);
+  const failed = await spanwatch(["demo", "--endpoint", `127.0.0.1:${await freePort()}`]);
+  expect([failed.code, failed.stderr]).toEqual([3, expect.stringContaining("did not take the demo's spans")]);
+});
+
+test("demo --serve sets up a deployment once, plays the demo, and keeps listening", async () => {
+  const directory = join(scratch(), "local");
+  const ports = ["grpc", "http"].flatMap((protocol) => [
+    "--set",
+    `receivers.otlp.protocols.${protocol}.endpoint=localhost:0`,
+  ]);
+  for (const isNew of [true, false]) {
+    const running = launch(process.execPath, [BIN, "demo", "--serve", directory, ...ports]);
+    await eventually(() => expect(running.stdout).toContain("Ctrl-C stops"));
+    expect([running.stdout.includes("Wrote"), summariesIn(running.stdout)]).toEqual([isNew, SUMMARIES]);
+    const port = /localhost:(\d+) OTEL_EXPORTER_OTLP_PROTOCOL=http/.exec(running.stdout)![1];
+    const own = chatSpan("Fine.");
+    expect((await post(`http://127.0.0.1:${port}`, "traces", traces([own]))).status).toBe(200);
+    running.child.kill("SIGINT");
+    expect(await running.exited).toBe(0);
+    expect(readFileSync(join(directory, "telemetry.jsonl"), "utf8")).toContain(own.spanId);
+  }
+});
