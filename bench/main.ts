@@ -7,19 +7,9 @@ import { regexEngine } from "../core/text/regex-engine.ts";
 import { type Contender, forwardingCollector, inspectingCollector, spanwatch } from "./contenders.ts";
 import { loadCorpus } from "./corpus.ts";
 import { type Load, measure, type Measurement } from "./measure.ts";
-import { RequestMaker } from "./requests.ts";
+import { RequestMaker, USUAL_SHAPE } from "./requests.ts";
 
-const MAIN_LOAD: Load = {
-  protocol: "http",
-  encoding: "proto",
-  gzip: false,
-  connections: 4,
-  spans: 128,
-  genAiEvery: 1,
-  historyTurns: 3,
-  textScale: 1,
-  extraAttributes: 0,
-};
+const MAIN_LOAD: Load = { ...USUAL_SHAPE, protocol: "http", gzip: false, connections: 4 };
 
 interface Case {
   load: Partial<Load>;

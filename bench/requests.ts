@@ -15,6 +15,15 @@ export interface Shape {
   extraAttributes: number;
 }
 
+export const USUAL_SHAPE: Shape = {
+  encoding: "proto",
+  spans: 128,
+  genAiEvery: 1,
+  historyTurns: 3,
+  textScale: 1,
+  extraAttributes: 0,
+};
+
 interface Template {
   bytes: Buffer;
   /** Where fresh random bytes go, and whether as hex digits. */

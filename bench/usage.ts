@@ -33,9 +33,15 @@ export function cpuSeconds(pid: number): number {
 
 /** Resident bytes, less the files mapped from `storeDirectory`: those are page cache, which the system can take back. */
 export function residentBytes(pid: number, storeDirectory: string): number {
-  const mappings = treeOf(pid).flatMap((member) => read(`/proc/${member}/smaps`).split(/^(?=[\da-f]+-)/m));
+  const mappings = treeOf(pid).flatMap(mappingsOf);
   const outside = mappings.filter((mapping) => !mapping.includes(storeDirectory));
   return 1024 * sum(outside.map((mapping) => Number(/^Rss:\s+(\d+)/m.exec(mapping)?.[1] ?? 0)));
+}
+
+/** A mapping that grows while the list is read is listed again, so each start address counts once. */
+function mappingsOf(pid: number): string[] {
+  const listed = read(`/proc/${pid}/smaps`).split(/^(?=[\da-f]+-)/m);
+  return [...new Map(listed.map((mapping) => [mapping.split("-", 1)[0], mapping])).values()];
 }
 
 function sum(numbers: number[]): number {

@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import type { ConfigSources } from "../config/sources.ts";
 import type { Service } from "../service/service.ts";
 import { readConfig, start } from "../tasks/run.ts";
@@ -9,6 +10,8 @@ export function runCommand(sources: ConfigSources): Promise<number> {
 
 /** Runs a service until it is told to stop. */
 export async function serve(sources: ConfigSources, onReady?: (service: Service) => Promise<void>): Promise<number> {
+  // On a large machine V8 lets garbage reach four times the live heap, and the request buffers that it holds with it.
+  setFlagsFromString("--heap-growing-percent=100");
   let service: Service | undefined;
   // Set before start-up, and kept: npm and a terminal may each pass on the same signal.
   const toldToStop = new Promise((resolve) => process.on("SIGTERM", resolve).on("SIGINT", resolve));

@@ -73,7 +73,7 @@ export class Queue {
       if (!isCommitted) return this.#account(size, -1);
       this.#committedBefore = sequence + 1;
       this.waitingBytes += size;
-      if (this.#cacheBytes + bytes.buffer.byteLength <= CACHE_BYTES) {
+      if (this.#cacheBytes < CACHE_BYTES) {
         this.#cache.set(sequence, bytes);
         this.#cacheBytes += bytes.buffer.byteLength;
       }

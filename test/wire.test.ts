@@ -21,8 +21,8 @@ function expectRight(recording: any, results: any[]) {
       ...(recording.marker_in_tool_arguments ? [[["arg"], false]] : []),
     ],
   );
-  if (recording.content !== "full")
-    expect(new Set(results.map(({ status }) => status))).toEqual(new Set(["INSUFFICIENT_DATA"]));
+  const statuses = new Set(results.map(({ status }) => status));
+  expect(recording.content === "full" || (statuses.size === 1 && statuses.has("INSUFFICIENT_DATA"))).toBe(true);
   expect(JSON.stringify(results)).not.toContain("CANARY");
 }
 

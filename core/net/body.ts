@@ -1,4 +1,5 @@
 import type { Readable } from "node:stream";
+import { MIB } from "../base/limits.ts";
 import { Refusal } from "../base/refusal.ts";
 import { codecFor, type Compression } from "./compression.ts";
 
@@ -19,6 +20,14 @@ export interface BodyLimit {
   timeoutMs: number;
 }
 
+export interface DeclaredSize {
+  /** 0 if it is not known. */
+  total: number;
+  /** The part of it that does not count against the limit. */
+  framing: number;
+}
+
+const LARGE_BODY_BYTES = 2 * MIB;
 /** What a chunk costs beyond its bytes. Without it, a body sent byte by byte would pass under the budget. */
 const CHUNK_OVERHEAD = 256;
 
@@ -33,21 +42,15 @@ export class BodyReader {
     this.#limit = limit;
   }
 
-  /** @throws Refusal at once, so that a sender need not finish a body that is declared too large. */
-  expect(size: number): void {
-    if (size > this.#limit.bytes) throw this.#tooLarge("is larger than");
-  }
-
   /**
    * After a refusal the rest is discarded as it comes, so that the sender can read the answer.
-   * @param sizeOf the size that the body counts as, given what has arrived.
+   * @param declared what the sender says of the body's size, before any of it or given its first chunk.
    */
-  read(
-    stream: Readable,
-    sizeOf: (first: Buffer, received: number) => number = (_, received) => received,
-  ): Promise<Buffer> {
+  read(stream: Readable, declared: (first?: Buffer) => DeclaredSize): Promise<Buffer> {
     return new Promise((resolve, reject) => {
+      let size = this.#checked(declared(), 0);
       let chunks: Buffer[] = [];
+      let whole: Buffer | undefined;
       let received = 0;
       const stop = (): void => {
         clearTimeout(timer);
@@ -58,18 +61,32 @@ export class BodyReader {
         stop();
         reject(refusal);
       };
+      const add = (chunk: Buffer): void => {
+        if (received === 0) size = declared(chunk);
+        this.#checked(size, received + chunk.length);
+        if (whole) {
+          if (chunk.copy(whole, received) < chunk.length)
+            throw new Refusal("invalid", "the body is longer than it says");
+        } else {
+          this.#hold(Math.max(chunk.length, CHUNK_OVERHEAD));
+          chunks.push(chunk);
+        }
+        received += chunk.length;
+        if (whole || received < LARGE_BODY_BYTES || size.total <= received) return;
+        // A large body takes all its room now, or none: several that each got a part would all be refused in the end.
+        this.#hold(size.total - received);
+        whole = Buffer.allocUnsafe(size.total);
+        Buffer.concat(chunks.splice(0)).copy(whole);
+      };
       const onData = (chunk: Buffer): void => {
         try {
-          chunks.push(chunk);
-          received += chunk.length;
-          this.expect(sizeOf(chunks[0]!, received));
-          this.#hold(Math.max(chunk.length, CHUNK_OVERHEAD));
+          add(chunk);
         } catch (refusal) {
           fail(refusal);
         }
       };
       const onEnd = (): void => {
-        resolve(chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks, received));
+        resolve(whole?.subarray(0, received) ?? (chunks.length === 1 ? chunks[0]! : Buffer.concat(chunks, received)));
         stop();
       };
       const onClose = (): void => fail(new Refusal("invalid", "the request was cut off"));
@@ -98,6 +115,11 @@ export class BodyReader {
   release(): void {
     this.#budget.used -= this.#held;
     this.#held = 0;
+  }
+
+  #checked(size: DeclaredSize, received: number): DeclaredSize {
+    if (Math.max(size.total, received) - size.framing > this.#limit.bytes) throw this.#tooLarge("is larger than");
+    return size;
   }
 
   #hold(bytes: number): void {

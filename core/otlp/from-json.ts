@@ -20,10 +20,11 @@ import {
   REQUEST_TYPES,
   type Signal,
 } from "./schema.ts";
+import { writerOfSize } from "./write.ts";
 
 /** Converts an OTLP/JSON body to the protobuf form that everything else reads. */
 export function readJsonRequest(signal: Signal, text: string, limits: RequestLimits): Request {
-  return requestFromObject(signal, parseOtlpJson(text, limits), limits);
+  return requestFromObject(signal, parseOtlpJson(text, limits), limits, text.length);
 }
 
 /** Deep enough that the nesting limit is met first, where it refuses one record and not the request. */
@@ -47,10 +48,13 @@ export function parseOtlpJson(text: string, limits: RequestLimits): unknown {
   }
 }
 
-/** Converts parsed OTLP/JSON. A record with a wrong value is left out and counted. */
-export function requestFromObject(signal: Signal, object: unknown, limits: RequestLimits): Request {
+/**
+ * Converts parsed OTLP/JSON. A record with a wrong value is left out and counted.
+ * @param likelySize saves the copies of a growing buffer.
+ */
+export function requestFromObject(signal: Signal, object: unknown, limits: RequestLimits, likelySize = 0): Request {
   const converter = new Converter(limits.nesting);
-  const writer = protobuf.Writer.create();
+  const writer = writerOfSize(likelySize);
   converter.message(writer, REQUEST_TYPES[signal], object, 0, "the body");
   return readRequest({ signal, bytes: writer.finish(true) as Buffer }, limits, converter.rejected);
 }

@@ -1,6 +1,6 @@
-import protobuf from "protobufjs/minimal.js";
 import { Fields } from "./fields.ts";
 import { DELIMITED } from "./schema.ts";
+import { writerOfSize } from "./write.ts";
 
 /** A change to the field whose tag is at offset `at`. Only length-delimited fields take a payload. */
 export type Edit =
@@ -34,8 +34,7 @@ class Splicer {
   run(): Buffer {
     const { buffer, byteOffset, length } = this.#source;
     const size = this.#message(0, length);
-    const writer = protobuf.Writer.create();
-    writer.buf = Buffer.allocUnsafe(size + WRITER_SLACK);
+    const writer = writerOfSize(size);
     for (const piece of this.#pieces) {
       if (piece instanceof Uint8Array) writer.raw(piece);
       else if ("tag" in piece) writer.uint32(piece.tag).uint32(piece.length);
@@ -91,9 +90,6 @@ class Splicer {
     return payload.length;
   }
 }
-
-/** The writer reserves room for the longest varint, and would double its buffer for want of it. */
-const WRITER_SLACK = 5;
 
 function varintSize(value: number): number {
   return Math.ceil((32 - Math.clz32(value | 1)) / 7);

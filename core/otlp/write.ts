@@ -3,6 +3,8 @@ import protobuf from "protobufjs/minimal.js";
 import { isObject } from "../text/json.ts";
 import { DELIMITED, ENVELOPE, FIXED32, FIXED64, MESSAGES, type MessageType, VARINT } from "./schema.ts";
 
+const LONGEST_VARINT = 10;
+
 /** Plain data. Members that are `undefined` are left out. */
 export type Pairs = Readonly<Record<string, unknown>>;
 
@@ -70,6 +72,13 @@ export function encodeRequest(groups: Iterable<[Uint8Array, Uint8Array[]]>, scop
     writer.ldelim().ldelim();
   }
   return writer.finish(true) as Buffer;
+}
+
+export function writerOfSize(size: number): protobuf.Writer {
+  const writer = protobuf.Writer.create();
+  // It reserves room for the longest varint, and would double its buffer for want of that.
+  writer.buf = Buffer.allocUnsafe(size + LONGEST_VARINT);
+  return writer;
 }
 
 export function tag(writer: protobuf.Writer, number: number, wireType: number): protobuf.Writer {

@@ -10,7 +10,7 @@ import type { TlsOptions } from "node:tls";
 import { MIB } from "../../core/base/limits.ts";
 import { Refusal } from "../../core/base/refusal.ts";
 import type { Host, Inlet } from "../../core/component.ts";
-import type { BodyReader } from "../../core/net/body.ts";
+import type { BodyReader, DeclaredSize } from "../../core/net/body.ts";
 import {
   encodeStatus,
   GRPC_COMPRESSIONS,
@@ -89,10 +89,7 @@ export class GrpcEndpoint extends Endpoint<Http2Server> {
   }
 
   async #read(body: BodyReader, stream: ServerHttp2Stream, signal: Signal, encoding: unknown): Promise<Request> {
-    const declaredSize = (first: Buffer): number => (first.length < PREFIX_BYTES ? 0 : first.readUInt32BE(1));
-    const framed = unframe(
-      await body.read(stream, (first, received) => Math.max(declaredSize(first), received - PREFIX_BYTES)),
-    );
+    const framed = unframe(await body.read(stream, declaredSize));
     if (framed === undefined) throw new Refusal("invalid", "the call must hold exactly one gRPC message");
     let bytes = framed.message;
     if (framed.isCompressed) {
@@ -123,4 +120,9 @@ export class GrpcEndpoint extends Endpoint<Http2Server> {
     const deadline = setTimeout(() => stream.close(), this.host.limits.read_timeout).unref();
     stream.once("close", () => clearTimeout(deadline)).resume();
   }
+}
+
+function declaredSize(first?: Buffer): DeclaredSize {
+  const isKnown = first !== undefined && first.length >= PREFIX_BYTES;
+  return { total: isKnown ? PREFIX_BYTES + first.readUInt32BE(1) : 0, framing: PREFIX_BYTES };
 }

@@ -81,8 +81,7 @@ export class HttpEndpoint extends Endpoint<Server> {
     if (encoding !== "identity" && !isCompression(encoding)) {
       throw new Refusal("invalid", `Content-Encoding must be absent or one of ${COMPRESSIONS.join(", ")}`);
     }
-    body.expect(Number(request.headers["content-length"] ?? 0));
-    let bytes = await body.read(request);
+    let bytes = await body.read(request, () => ({ total: Number(request.headers["content-length"] ?? 0), framing: 0 }));
     if (encoding !== "identity") bytes = await body.inflate(bytes, encoding);
     const { limits } = this.host;
     return type === PROTOBUF

@@ -127,7 +127,7 @@ function mutate(value: unknown, random: Random): unknown {
   if (value.length < 24 && roll < 0.9) return value;
   const [from, to] = [random(), random()].map((share) => Math.floor(share * (value.length + 1)));
   const head = value.slice(0, from);
-  const text = pick(random, [value, head, head + value.slice(to), head + pick(SPLINTERS) + value.slice(from)], random);
+  const text = pick(random, [value, head, head + value.slice(to), head + pick(random, SPLINTERS) + value.slice(from)]);
   checkParser(text, random);
   return text;
 }

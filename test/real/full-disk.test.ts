@@ -36,7 +36,7 @@ test("on a disk that the queue fills, senders are told to retry, and service res
     expect(
       backend
         .spans()
-        .map(({ spanId }) => spanId)
+        .map(({ spanId }): string => spanId)
         .sort(),
     ).toEqual(acknowledged.sort()),
   );

@@ -119,7 +119,7 @@ function endpointsIn(log: string) {
     grpc: /listening for grpc on (\S+)/.exec(log)?.[1] ?? "",
     admin,
     /** The sum of the samples whose line starts with `name` and holds `label`. */
-    async metric(name: string, label = "") {
+    metric: async (name: string, label = "") => {
       const lines = (await (await fetch(`${admin}/metrics`)).text()).split("\n");
       const samples = lines.filter((line) => line.startsWith(name) && line.includes(label));
       if (samples.length === 0) throw new Error(`no metric ${name} ${label}`);
