@@ -150,6 +150,7 @@ describe("damage is named, and the rest is still scanned", () => {
 
   test.each([
     ["a line of other text", `2027-01-04 started\n${LINES[0]}`, ":1: expected a JSON object"],
+    ["a comma too many", `${LINES[0]}\n{\n"resourceSpans": [],\n}`, ":4:1: not valid JSON: expected a key"],
     ["other JSON", `${LINES[0]}\n{"hello":1}`, ":2: is not OTLP/JSON"],
     ["a broken record", JSON.stringify(traces([{ spanId: "?" }, FLAGGED])), "1 broken record(s) left out: spanId"],
     ["cut protobuf", PROTOBUF.subarray(0, -5), "is cut off"],

@@ -30,12 +30,16 @@ export function readJsonRequest(signal: Signal, text: string, limits: RequestLim
 /** Deep enough that the nesting limit is met first, where it refuses one record and not the request. */
 const MOST_JSON_DEPTH = 2048;
 
-/** @throws Refusal for anything but one well-formed JSON value within the limits. */
-export function parseOtlpJson(text: string, limits: RequestLimits): unknown {
+/**
+ * @param explain may throw a better error for broken JSON, where there is time to look for it.
+ * @throws Refusal for anything but one well-formed JSON value within the limits.
+ */
+export function parseOtlpJson(text: string, limits: RequestLimits, explain?: () => void): unknown {
   // A bare number above 2^53, such as a time in nanoseconds, would be rounded. Every numeric field may be a string.
   const parsed = parseJson(text, { depth: MOST_JSON_DEPTH, values: limits.request_values, quoteLongIntegers: true });
   switch (parsed.fault) {
     case "syntax":
+      explain?.();
       throw new Refusal("invalid", "the body is not valid JSON");
     case "duplicate_key":
       throw new Refusal("invalid", "a JSON object in the body repeats a key, so one of its values would be lost");

@@ -17,7 +17,11 @@ export function parseStrictJson(text: string, source: string, firstLine = 1): un
   if (parsed.fault === "too_deep") throw new UserError(`${source}: JSON is nested more than ${BOUNDS.depth} deep`);
   if (parsed.fault === "too_many_values")
     throw new UserError(`${source}: JSON holds more than ${BOUNDS.values} values`);
+  return failAtFault(text, source, firstLine);
+}
 
+/** Finds what `parseJson` refused, which it does not spend the time to locate. */
+export function failAtFault(text: string, source: string, firstLine: number): never {
   const fail = (line: number, column: number, problem: string): never => {
     throw new UserError(`${source}:${firstLine + line}:${column + 1}: ${problem}`);
   };

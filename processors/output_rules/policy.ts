@@ -15,12 +15,14 @@ const text = z
   .refine((value) => value.isWellFormed(), "holds a lone surrogate");
 /** The spec reads a number as its text. */
 const name = z.union([text, z.int().transform(String)], "must be text that is not empty");
+/** And digits in quotes as a number. */
+const count = z.union([z.int(), z.string().regex(/^\d+$/).transform(Number)], "must be a whole number");
 
 export const rulePack: z.ZodType<RulePack> = z
   .strictObject({
     schema_version: z.literal(SCHEMA_VERSION),
     policy_version: name,
-    maximum_pattern_length: z.int(),
+    maximum_pattern_length: count,
     literal_rules: z.array(z.strictObject({ rule_id: name, value: name })),
     regex_rules: z.array(z.strictObject({ rule_id: name, pattern: name })),
   })

@@ -9,8 +9,8 @@ import { jaegerToOtlp } from "./jaeger.ts";
 /** Tempo's API v2, Jaeger's API v3, and Jaeger's own JSON. */
 const WRAPPERS = ["trace", "result", "data"];
 
-export function requestsInJson(text: string, limits: RequestLimits): Request[] {
-  const document = parseOtlpJson(text, limits);
+export function requestsInJson(text: string, limits: RequestLimits, explain?: () => void): Request[] {
+  const document = parseOtlpJson(text, limits, explain);
   if (isObject(document) && Object.keys(document).length === 0) return [];
   const candidates = [document, ...WRAPPERS.flatMap((key) => (isObject(document) ? document[key] : undefined))];
   const requests = candidates.filter(isObject).flatMap((candidate) => {

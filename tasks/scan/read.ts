@@ -2,12 +2,13 @@
 import { createReadStream } from "node:fs";
 import { pipeline } from "node:stream";
 import { createGunzip } from "node:zlib";
-import { codeOf, messageOf } from "../../core/base/errors.ts";
+import { codeOf, messageOf, UserError } from "../../core/base/errors.ts";
 import { systemReason } from "../../core/base/files.ts";
 import { type Limits, MIB } from "../../core/base/limits.ts";
 import { Refusal } from "../../core/base/refusal.ts";
 import type { Request } from "../../core/otlp/request.ts";
 import { jsonDocuments } from "../../core/text/json-documents.ts";
+import { failAtFault } from "../../core/text/strict-json.ts";
 import { requestsInJson } from "./json-forms.ts";
 import { protobufMessages, requestOfAnySignal } from "./protobuf.ts";
 
@@ -57,8 +58,12 @@ async function* itemsIn(
   if (TEXT.test(head)) {
     for await (const document of jsonDocuments(chunks, limits.request_bytes)) {
       const place = `${path}:${document.line}`;
-      if ("problem" in document) yield `${place}: ${document.problem}`;
-      else yield* withProblems(place, () => requestsInJson(document.bytes.toString(), limits));
+      if ("problem" in document) {
+        yield `${place}: ${document.problem}`;
+        continue;
+      }
+      const text = document.bytes.toString();
+      yield* withProblems(place, () => requestsInJson(text, limits, () => failAtFault(text, path, document.line)));
     }
   } else {
     for await (const { offset, bytes } of protobufMessages(chunks, limits.request_bytes)) {
@@ -76,6 +81,7 @@ function withProblems(place: string, read: () => Request[]): (Request | string)[
         : [request];
     });
   } catch (error) {
+    if (error instanceof UserError) return [error.message];
     if (!(error instanceof Refusal)) throw error;
     return [`${place}: ${error.message}`];
   }
