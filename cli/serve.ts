@@ -4,6 +4,8 @@ import type { Service } from "../service/service.ts";
 import { readConfig, start } from "../tasks/run.ts";
 import { EXIT } from "./output.ts";
 
+const LAST_OUTPUT_MS = 1000;
+
 export function runCommand(sources: ConfigSources): Promise<number> {
   return serve(sources);
 }
@@ -22,6 +24,8 @@ export async function serve(sources: ConfigSources, onReady?: (service: Service)
     await toldToStop;
   } finally {
     await service.stop();
+    // Output that nobody reads would keep the process alive.
+    setTimeout(() => process.exit(), LAST_OUTPUT_MS).unref();
   }
   return EXIT.ok;
 }

@@ -1,6 +1,7 @@
-import { setMaxListeners } from "node:events";
+import { once, setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, messageOf } from "../core/base/errors.ts";
+import { MIB } from "../core/base/limits.ts";
 import { type Logger, throttled } from "../core/base/log.ts";
 import type { Delivery, DeliverySettings, Exporter } from "../core/component.ts";
 import { sliceRecords } from "../core/otlp/records.ts";
@@ -27,6 +28,7 @@ export interface CourierCounts {
 const DOUBTFUL_ATTEMPTS = 4;
 /** Halving finds one bad record among 8,192 in 13 splits. A backend that refuses everything is not asked much longer. */
 const SPLITS_FOR_BAD_RECORDS = 32;
+const LARGE_BYTES = MIB;
 const LONGEST_REQUESTED_WAIT_MS = 300_000;
 
 /** Gets parcels to one exporter: it retries, and it halves a parcel to fit a size limit or to find a bad record. */
@@ -104,6 +106,9 @@ export class Courier {
       this.counts.failedAttempts++;
       if (delivery.kind !== "retry" && delivery.kind !== "doubtful") return delivery;
       this.#warnOfFailure(`cannot send ${this.#signal}: ${delivery.reason}; they stay on disk and are retried`);
+      // A proxy may hang up on a large body, and a slow link may never carry one in time.
+      const isLarge = parcel.records > 1 && parcel.bytes.length > LARGE_BYTES;
+      if (isLarge && failures === DOUBTFUL_ATTEMPTS) return { kind: "too_large", reason: delivery.reason };
       if (delivery.kind === "doubtful") {
         if (++doubts === 1) acceptancesAtFirstDoubt = this.#acceptances;
         if (doubts === DOUBTFUL_ATTEMPTS) {
@@ -121,7 +126,9 @@ export class Courier {
       timeout > 0 ? setTimeout(() => attempt.abort(new Error(`no answer in ${timeout}ms`)), timeout) : undefined;
     this.#attempts.add(attempt);
     try {
-      return await this.#exporter.send({ signal: this.#signal, bytes }, attempt.signal);
+      // Raced, since a write to a stalled pipe or disk cannot be called off.
+      const aborted = once(attempt.signal, "abort").then(() => Promise.reject(attempt.signal.reason));
+      return await Promise.race([this.#exporter.send({ signal: this.#signal, bytes }, attempt.signal), aborted]);
     } catch (error) {
       // A failure to connect to any of a name's addresses has a code and no message.
       return { kind: "retry", reason: messageOf(error).trim() || String(codeOf(error)) };

@@ -1,7 +1,7 @@
 import { messageOf } from "../core/base/errors.ts";
 import type { Limits } from "../core/base/limits.ts";
 import { Refusal } from "../core/base/refusal.ts";
-import { DEFAULT_TENANT, type Runner } from "../core/detect/runner.ts";
+import { DEFAULT_TENANT, type Legacy, type Runner } from "../core/detect/runner.ts";
 import { Coverage, type CoverageRow } from "../core/finding/coverage.ts";
 import { countRecords } from "../core/otlp/records.ts";
 import type { Request } from "../core/otlp/request.ts";
@@ -24,7 +24,7 @@ export interface Shipment {
 
 interface Plan {
   shipments: Shipment[];
-  marks: ReadonlyMap<string, Mark>;
+  legacy: Legacy;
   rows: CoverageRow[];
 }
 
@@ -51,8 +51,9 @@ export class Intake {
     for (const { outlets } of route.branches)
       for (const outlet of outlets) requireRoom(outlet, costOf(request.bytes.length));
 
-    const { shipments, marks, rows } = this.#plan(withoutForgedKeys(request, this.#parts.limits), route);
-    await this.commit(shipments, marks);
+    const { shipments, legacy, rows } = this.#plan(withoutForgedKeys(request, this.#parts.limits), route);
+    await this.commit(shipments, legacy.marks);
+    legacy.onCommitted();
     return rows;
   }
 
@@ -77,7 +78,7 @@ export class Intake {
     }
     const coverage = new Coverage();
     coverage.count(inspected);
-    return { shipments, marks: run.marks, rows: coverage.rows };
+    return { shipments, legacy: run.legacy, rows: coverage.rows };
   }
 
   /** All or nothing. @throws Refusal */

@@ -40,6 +40,7 @@ const NO_SOURCE: Source = {
   kind: "span",
   traceId: "",
   spanId: "",
+  parentSpanId: "",
   flags: 0,
   startTime: 0n,
   endTime: 0n,

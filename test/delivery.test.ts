@@ -72,6 +72,17 @@ describe("a backend in trouble", () => {
     expect(idsOf(await deadLettersIn(app.path("data")))).toEqual([huge.spanId]);
   });
 
+  test("that hangs up on a large body gets it in smaller parts too", async () => {
+    const backend = await startBackend(({ bytes }, response) =>
+      bytes.length > 1_100_000 ? (response.destroy(), "handled") : 200,
+    );
+    const { http, drained } = await deployment({ backend }).start();
+    const sent = spans(300, PADDED);
+    await post(http, "traces", traces(sent));
+    await drained();
+    expect(idsOf(backend.spans())).toEqual(idsOf(sent));
+  });
+
   test.each([400, 500])("that answers one record with %i gets all the others, and that one is kept", async (status) => {
     const backend = await startBackend(({ bytes }, response) => {
       if (!bytes.includes("poison")) return 200;

@@ -199,3 +199,19 @@ test("console prints findings, and a sender's text stays text", async () => {
   expect(running.stdout).toContain("traces: 1 span\n");
   expect(running.stdout).not.toMatch(/\x1b|SECRET|Forged/);
 });
+
+test("a console that nobody reads holds up neither the other exporters nor the shutdown", async () => {
+  const app = deployment({
+    config: {
+      exporters: { console: null },
+      service: { pipelines: { "logs/siem": { exporters: ["console", "file"] } } },
+    },
+  });
+  const { child, http } = await app.spawn();
+  child.stdout.pause();
+  await post(http, "traces", traces(Array.from({ length: 4000 }, () => chatSpan("SECRET-1"))));
+  await eventually(() => expect(app.findings()).toHaveLength(4000));
+  child.kill();
+  expect(await once(child, "exit")).toEqual([0, null]);
+  child.stdout.resume();
+});

@@ -198,6 +198,22 @@ describe("text in a log record", () => {
   });
 });
 
+test("a span without text takes the result of a span that wraps the same response, and of no other", async () => {
+  const app = await running();
+  const id = { "gen_ai.response.id": "r1" };
+  const wrapper = chatSpan("Fine.", id);
+  const { traceId } = wrapper;
+  await app.send(
+    "traces",
+    traces([
+      chatSpan(undefined, id, { traceId, parentSpanId: wrapper.spanId }),
+      chatSpan(undefined, id, { traceId }),
+      wrapper,
+    ]),
+  );
+  expect(app.statuses()).toEqual(["NO_FINDING", "INSUFFICIENT_DATA", "NO_FINDING"]);
+});
+
 describe("what was not inspected is never clean", () => {
   const limits = { output_bytes: 100 };
   test.each([

@@ -19,7 +19,7 @@ test.each([
 
 test.each([
   [PRETTY.replace('"pattern"', '"patern"'), ':9: regex_rules.0: unknown key "patern"; did you mean "pattern"?'],
-  [PRETTY.replace("256", '"256"'), ":4: maximum_pattern_length: expected a number, found text"],
+  [PRETTY.replace("256", "true"), ":4: maximum_pattern_length: must be a whole number"],
   [PRETTY.replace(".v1", ".v9"), ':2: schema_version: expected "aidefend.output_rules.v1"'],
   [PRETTY.replace('"SECRET"', '"(SECRET"'), ':7: regex_rules.0: rule "secret"'],
   [PRETTY.replace('"SECRET"', '"SECRET",'), ":10:5: not valid JSON"],

@@ -10,7 +10,7 @@ import type { Mark, MarkReader } from "../state/marks.ts";
 import { type Assessment, assess, type DetectorInstance } from "./assess.ts";
 import type { JoinedOutput } from "./outputs.ts";
 import { Reporter } from "./reporter.ts";
-import { Sightings } from "./sightings.ts";
+import { type Sighting, sightingOf, Sightings } from "./sightings.ts";
 
 export const DEFAULT_TENANT = "default";
 
@@ -38,6 +38,12 @@ export interface Inspected {
   isOpen: boolean;
 }
 
+export interface Legacy {
+  /** To be committed together with the run's results. */
+  marks: ReadonlyMap<string, Mark>;
+  onCommitted: () => void;
+}
+
 interface Shared extends RunnerOptions {
   reader: GenAiReader;
   services: ServiceNames;
@@ -45,7 +51,7 @@ interface Shared extends RunnerOptions {
   logSightings: Sightings;
 }
 
-const REMEMBERED_CALLS = 25_000;
+const REMEMBERED_IDS = 25_000;
 const LONGEST_NAME = 256;
 
 /** Runs detectors, for pipelines, `scan` and `replay` alike. */
@@ -55,7 +61,7 @@ export class Runner {
   constructor(options: RunnerOptions) {
     const kinds = new Set(options.detectors.flatMap(({ detector }) => detector.reads));
     const reader = new GenAiReader({ ...options.genai, kinds, nesting: options.limits.nesting });
-    this.#shared = { ...options, reader, services: new ServiceNames(), logSightings: new Sightings(REMEMBERED_CALLS) };
+    this.#shared = { ...options, reader, services: new ServiceNames(), logSightings: new Sightings(REMEMBERED_IDS) };
   }
 
   /** Starts on one body of telemetry: a request, the files of a scan, or a replay case. */
@@ -76,7 +82,8 @@ export type { Run };
 class Run {
   readonly #shared: Shared;
   readonly #reporter: Reporter;
-  readonly #spanSightings = new Sightings(REMEMBERED_CALLS);
+  readonly #sightings = new Sightings(REMEMBERED_IDS);
+  readonly #fromLogs: Sighting[] = [];
   readonly #absences: Absence[] = [];
 
   constructor(shared: Shared, now: number) {
@@ -84,9 +91,13 @@ class Run {
     this.#reporter = new Reporter(shared.marks, shared.services, now);
   }
 
-  /** The marks to commit together with this run's results. */
-  get marks(): ReadonlyMap<string, Mark> {
-    return this.#reporter.marks;
+  /** What later runs must know of this one. It holds no result, so it is cheap to keep during a commit. */
+  get legacy(): Legacy {
+    const [sightings, { logSightings }] = [this.#fromLogs, this.#shared];
+    return {
+      marks: this.#reporter.marks,
+      onCommitted: () => sightings.forEach((sighting) => logSightings.add(sighting)),
+    };
   }
 
   /** @throws Refusal if the request gives more results than the limit. */
@@ -148,14 +159,15 @@ class Run {
       return;
     }
     this.#report(result, assessment);
-    if (seen.kind === "output") {
-      (source.kind === "log" ? this.#shared.logSightings : this.#spanSightings).add(result, wholeDigestOf(seen));
-    }
+    if (seen.kind !== "output") return;
+    const sighting = sightingOf(result, wholeDigestOf(seen));
+    this.#sightings.add(sighting);
+    if (source.kind === "log" && this.#fromLogs.length < REMEMBERED_IDS) this.#fromLogs.push(sighting);
   }
 
   /** A span without text takes the outcome of its text, if that was judged from another record. */
   #settle({ inspected, instance, result, output }: Absence): void {
-    const sightings = [...this.#shared.logSightings.of(result), ...this.#spanSightings.of(result)];
+    const sightings = [...this.#shared.logSightings.of(result), ...this.#sightings.of(result)];
     const digests = sightings.map(({ sha256 }) => sha256).filter((sha256) => sha256 !== undefined);
     if (output.deliveredSha256 ? digests.includes(output.deliveredSha256) : sightings.length > 0) {
       const { status, id, alert, reason } = mostPressing(sightings);
@@ -215,6 +227,16 @@ function originOf({ resource }: RecordView, tenant: string): Origin {
 }
 
 function sourceOf(record: RecordView, origin: Origin): Source {
-  const { kind, traceId, spanId, flags, startTime, endTime } = record;
-  return { origin, scope: record.scope.name.slice(0, LONGEST_NAME), kind, traceId, spanId, flags, startTime, endTime };
+  const { kind, traceId, spanId, parentSpanId, flags, startTime, endTime } = record;
+  return {
+    origin,
+    scope: record.scope.name.slice(0, LONGEST_NAME),
+    kind,
+    traceId,
+    spanId,
+    parentSpanId,
+    flags,
+    startTime,
+    endTime,
+  };
 }

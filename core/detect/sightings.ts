@@ -1,19 +1,48 @@
 import { RecentMap } from "../base/recent.ts";
-import type { Result } from "../finding/result.ts";
+import type { Result, Source } from "../finding/result.ts";
 
 /** What became of an output whose text was seen. It is small, since many are kept. */
-export interface Sighting extends Pick<Result, "status" | "id" | "alert" | "detector"> {
+export interface Sighting
+  extends
+    Pick<Result, "status" | "id" | "alert" | "detector">,
+    Pick<Source, "kind" | "scope" | "traceId" | "spanId" | "endTime"> {
   tenant: string;
   reason: string | undefined;
   /** Of an answer's whole text. */
   sha256: string | undefined;
-  traceId: string;
-  time: bigint;
+  response: string | undefined;
 }
 
 const MOST_OUTPUTS_OF_A_CALL = 64;
-/** Some servers draw response ids from a small range, so an id joins records only if their times agree. */
 const TIME_TOLERANCE_NS = 2_000_000_000n;
+
+export function sightingOf(result: Result, sha256: string | undefined): Sighting {
+  const { status, id, alert, detector, source, context, verdict } = result;
+  return {
+    status,
+    id,
+    alert,
+    detector,
+    tenant: source.origin.tenant,
+    reason: verdict.reason_code,
+    sha256,
+    response: context.response,
+    kind: source.kind,
+    scope: source.scope,
+    traceId: source.traceId,
+    spanId: source.spanId,
+    endTime: source.endTime,
+  };
+}
+
+/** A response id is not proof enough: caches repeat one, and some servers draw theirs from a small range. */
+function mayShareResponse(seen: Sighting, call: Source): boolean {
+  const { endTime } = seen;
+  const isSameTime =
+    endTime > 0n && endTime >= call.startTime - TIME_TOLERANCE_NS && endTime <= call.endTime + TIME_TOLERANCE_NS;
+  // One library's two spans are two calls, unless one wraps the other.
+  return isSameTime && (!seen.spanId || seen.scope !== call.scope || seen.spanId === call.parentSpanId);
+}
 
 /**
  * Many libraries put a call's text in a log record, or on a second span, and leave the call's own span without any.
@@ -26,33 +55,20 @@ export class Sightings {
     this.#byCall = new RecentMap(capacity);
   }
 
-  add(result: Result, sha256: string | undefined): void {
-    const { status, id, alert, detector, source, context, verdict } = result;
-    const { traceId, endTime: time, origin } = source;
-    const sighting = {
-      status,
-      id,
-      alert,
-      detector,
-      tenant: origin.tenant,
-      reason: verdict.reason_code,
-      sha256,
-      traceId,
-      time,
-    };
-    // A log record names its call's span. A span's own text needs no joining to itself.
-    if (source.kind === "log" && source.spanId) this.#add(`${traceId}:${source.spanId}`, sighting);
-    if (context.response) this.#add(context.response, sighting);
+  add(sighting: Sighting): void {
+    if (sighting.kind === "log" && sighting.spanId) this.#add(sighting.spanId, sighting);
+    if (sighting.response) this.#add(sighting.response, sighting);
   }
 
   /** The sightings of the same call as a result without text. */
   of({ source, context, detector }: Result): Sighting[] {
-    const bySpan = (source.spanId && this.#byCall.get(`${source.traceId}:${source.spanId}`)) || [];
-    const byResponse = (context.response && this.#byCall.get(context.response)) || [];
-    const isSameTime = ({ time }: Sighting): boolean =>
-      time >= source.startTime - TIME_TOLERANCE_NS && time <= source.endTime + TIME_TOLERANCE_NS;
-    const found = [...bySpan.filter(({ traceId }) => traceId === source.traceId), ...byResponse.filter(isSameTime)];
+    const bySpan = this.#byCall.get(source.spanId) ?? [];
+    const byResponse = this.#byCall.get(context.response ?? "") ?? [];
     if (Math.max(bySpan.length, byResponse.length) > MOST_OUTPUTS_OF_A_CALL) return [];
+    const found = [
+      ...bySpan.filter(({ traceId, spanId }) => traceId === source.traceId && spanId === source.spanId),
+      ...byResponse.filter((seen) => mayShareResponse(seen, source)),
+    ];
     return found.filter((sighting) => sighting.detector === detector && sighting.tenant === source.origin.tenant);
   }
 

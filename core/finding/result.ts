@@ -44,6 +44,7 @@ export interface Source {
   kind: "span" | "log";
   traceId: string;
   spanId: string;
+  parentSpanId: string;
   flags: number;
   startTime: bigint;
   endTime: bigint;

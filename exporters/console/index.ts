@@ -1,4 +1,3 @@
-import { promisify } from "node:util";
 import { z } from "zod";
 import { deliverySettings } from "../../config/blocks.ts";
 import { allIgnored, NOT_TUNED } from "../../config/values.ts";
@@ -27,7 +26,8 @@ export const consoleExporter: ExporterType<z.infer<typeof schema>> = {
   create: ({ verbosity }) => ({
     async send(batch) {
       const text = describeBatch(batch, verbosity);
-      if (text) await promisify<string>(process.stdout.write.bind(process.stdout))(text);
+      // A terminal that has gone does not come back, so a failed write is not retried.
+      if (text) await new Promise((resolve) => process.stdout.write(text, resolve));
       return { kind: "accepted" };
     },
   }),
