@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { Command, CommanderError, Option } from "commander";
-import { codeOf, UserError } from "../core/base/errors.ts";
+import { UserError } from "../core/base/errors.ts";
 import { packageVersion } from "../tasks/package.ts";
 import { EXIT, printError } from "./output.ts";
 
@@ -129,9 +129,8 @@ function crash(error: unknown): never {
   process.exit(EXIT.error);
 }
 process.on("uncaughtException", crash);
-// A reader that has gone, such as `head`, must not end a running service. Commands that print stop by themselves.
-for (const stream of [process.stdout, process.stderr])
-  stream.on("error", (error) => codeOf(error) === "EPIPE" || crash(error));
+// Output that cannot be written must not end a running service. Commands that print stop by themselves.
+for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
 
 // As in the Collector, options alone mean "run".
 const args = process.argv.slice(2);

@@ -1,5 +1,6 @@
 import { createServer, type Server } from "node:http";
 import type { Config } from "../config/load.ts";
+import { messageOf } from "../core/base/errors.ts";
 import { type Address, formatAddress, listen } from "../core/net/address.ts";
 
 interface Page {
@@ -23,7 +24,11 @@ export class Admin {
     for (const { address, pages } of sitesOf(config, sources)) {
       const server = createServer((request, response) => {
         const page = pages.get(request.url?.split("?", 1)[0] ?? "") ?? notFound(pages);
-        void Promise.resolve(page()).then(({ status, body }) => {
+        const answer = Promise.resolve(page()).catch((error: unknown) => ({
+          status: 500,
+          body: `${messageOf(error)}\n`,
+        }));
+        void answer.then(({ status, body }) => {
           response.writeHead(status, { "content-type": "text/plain; version=0.0.4; charset=utf-8" }).end(body);
         });
       });

@@ -1,18 +1,13 @@
 import { once, setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf, messageOf } from "../core/base/errors.ts";
-import { MIB } from "../core/base/limits.ts";
 import { type Logger, throttled } from "../core/base/log.ts";
 import type { Delivery, DeliverySettings, Exporter } from "../core/component.ts";
 import { sliceRecords } from "../core/otlp/records.ts";
 import type { Signal } from "../core/otlp/schema.ts";
+import type { Parcel } from "./queue.ts";
 
-export interface Parcel {
-  bytes: Buffer;
-  records: number;
-}
-
-/** A part of a parcel that did not arrive: refused for good, or in doubt and to be tried again later. */
+/** A part of a parcel that did not arrive: refused for good, or to be tried again after what else is waiting. */
 export interface Leftover extends Parcel {
   isRefused: boolean;
   reason: string;
@@ -24,11 +19,12 @@ export interface CourierCounts {
   failedAttempts: number;
 }
 
-/** A doubtful failure is blamed on the batch only after this many attempts, while the backend took other batches. */
-const DOUBTFUL_ATTEMPTS = 4;
+/** After this many the parcel itself may be the cause, whatever the status says: a firewall's 403, a proxy's reset. */
+const ATTEMPTS_IN_A_TURN = 4;
+/** So many that a backend which fails at random, even nine times in ten, practically never gets there. */
+const STRIKES_UNTIL_REFUSED = 150;
 /** Halving finds one bad record among 8,192 in 13 splits. A backend that refuses everything is not asked much longer. */
 const SPLITS_FOR_BAD_RECORDS = 32;
-const LARGE_BYTES = MIB;
 const LONGEST_REQUESTED_WAIT_MS = 300_000;
 
 /** Gets parcels to one exporter: it retries, and it halves a parcel to fit a size limit or to find a bad record. */
@@ -42,7 +38,8 @@ export class Courier {
   readonly #warnOfRejection: (message: string) => void;
   readonly #stopWaiting = new AbortController();
   readonly #attempts = new Set<AbortController>();
-  #acceptances = 0;
+  #acceptedAt = -Infinity;
+  #failingSince: number | undefined;
   #isReportedDown = false;
 
   constructor(exporter: Exporter, signal: Signal, settings: DeliverySettings, log: Logger) {
@@ -60,27 +57,38 @@ export class Courier {
 
   /** Rejects only when it has been stopped. */
   async deliver(parcel: Parcel, budget = { splits: SPLITS_FOR_BAD_RECORDS }): Promise<Leftover[]> {
-    const failure = await this.#persist(parcel);
+    const failure = await this.#takeTurn(parcel);
     if (failure === undefined) return [];
     const { kind, reason } = failure;
-    const canSplit = parcel.records > 1 && (kind === "too_large" || budget.splits-- > 0);
-    if (!canSplit) return [{ ...parcel, reason, isRefused: kind !== "doubtful" }];
-    const half = parcel.records >>> 1;
+    const { bytes, records } = parcel;
+    const strikes = parcel.strikes + Number(this.#isBackendUp);
+    if (records === 1 || (kind !== "too_large" && budget.splits-- <= 0)) {
+      const isRefused = kind === "doubtful" ? strikes >= STRIKES_UNTIL_REFUSED : kind !== "retry";
+      return [{ bytes, records, strikes, reason, isRefused }];
+    }
+    const half = records >>> 1;
     const part = (from: number, to: number): Parcel => ({
-      bytes: sliceRecords(parcel.bytes, from, to),
+      ...parcel,
+      bytes: sliceRecords(bytes, from, to),
       records: to - from,
     });
     const first = await this.deliver(part(0, half), budget);
-    return [...first, ...(await this.deliver(part(half, parcel.records), budget))];
+    return [...first, ...(await this.deliver(part(half, records), budget))];
   }
 
-  /** Waits as before a retry. Rejects when it has been stopped. */
-  async backOff(failures: number, requestedMs = 0): Promise<void> {
+  /** Waits before a retry. Rejects when it has been stopped. */
+  async backOff(requestedMs = 0): Promise<void> {
     const { initial_interval, multiplier, max_interval, randomization_factor } = this.#settings.retry_on_failure;
-    const interval = Math.min(max_interval, initial_interval * multiplier ** (failures - 1));
+    // Exponential backoff, reckoned from the length of the outage so that all parcels share it.
+    const outage = performance.now() - (this.#failingSince ??= performance.now());
+    const interval = Math.min(max_interval, initial_interval + (multiplier - 1) * outage);
     const varied = interval * (1 + randomization_factor * (2 * Math.random() - 1));
     const delay = Math.max(varied, Math.min(requestedMs, LONGEST_REQUESTED_WAIT_MS));
     await sleep(delay, undefined, { signal: this.#stopWaiting.signal });
+  }
+
+  get isStopped(): boolean {
+    return this.#stopWaiting.signal.aborted;
   }
 
   /** Ends every wait for a retry, now and later. */
@@ -92,12 +100,13 @@ export class Courier {
     for (const attempt of this.#attempts) attempt.abort(new Error("spanwatch is stopping"));
   }
 
-  /** Retries until the parcel is accepted, or until retrying it as it is has no point. */
-  async #persist(parcel: Parcel): Promise<Exclude<Delivery, { kind: "accepted" | "retry" }> | undefined> {
-    let doubts = 0;
-    let acceptancesAtFirstDoubt = 0;
-    for (let failures = 1; ; failures++) {
-      const acceptancesBefore = this.#acceptances;
+  get #isBackendUp(): boolean {
+    return performance.now() - this.#acceptedAt < this.#settings.retry_on_failure.max_interval;
+  }
+
+  /** Returns the last failure, unless the parcel was accepted. One that has strikes gets a single attempt. */
+  async #takeTurn(parcel: Parcel): Promise<Exclude<Delivery, { kind: "accepted" }> | undefined> {
+    for (let attempts = 1; ; attempts++) {
       const delivery = await this.#attempt(parcel);
       if (delivery.kind === "accepted") {
         this.#noteAcceptance(parcel, delivery.rejected ?? 0);
@@ -106,16 +115,8 @@ export class Courier {
       this.counts.failedAttempts++;
       if (delivery.kind !== "retry" && delivery.kind !== "doubtful") return delivery;
       this.#warnOfFailure(`cannot send ${this.#signal}: ${delivery.reason}; they stay on disk and are retried`);
-      // A proxy may hang up on a large body, and a slow link may never carry one in time.
-      const isLarge = parcel.records > 1 && parcel.bytes.length > LARGE_BYTES;
-      if (isLarge && failures === DOUBTFUL_ATTEMPTS) return { kind: "too_large", reason: delivery.reason };
-      if (delivery.kind === "doubtful") {
-        if (++doubts === 1) acceptancesAtFirstDoubt = this.#acceptances;
-        if (doubts === DOUBTFUL_ATTEMPTS) {
-          return acceptancesBefore > acceptancesAtFirstDoubt ? { kind: "invalid", reason: delivery.reason } : delivery;
-        }
-      }
-      await this.backOff(failures, delivery.kind === "retry" ? delivery.delayMs : 0);
+      await this.backOff(delivery.kind === "retry" ? delivery.delayMs : 0);
+      if (attempts === ATTEMPTS_IN_A_TURN || parcel.strikes > 0) return delivery;
     }
   }
 
@@ -139,7 +140,8 @@ export class Courier {
   }
 
   #noteAcceptance({ records }: Parcel, rejected: number): void {
-    this.#acceptances++;
+    this.#acceptedAt = performance.now();
+    this.#failingSince = undefined;
     this.counts.sent += records;
     this.counts.rejected += rejected;
     if (rejected > 0)

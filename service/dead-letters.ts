@@ -24,7 +24,7 @@ export class DeadLetters {
     return this.bytes + costOf(bytes.length) <= this.#capacity;
   }
 
-  add(transaction: Transaction, from: Queue, { bytes, records, reason }: Leftover): void {
+  add(transaction: Transaction, from: Queue, { bytes, records, strikes, reason }: Leftover): void {
     const cost = costOf(bytes.length);
     const key: DeadLetterKey = [
       from.exporter,
@@ -32,6 +32,7 @@ export class DeadLetters {
       this.#nextSequence++,
       bytes.length,
       records,
+      strikes,
       Date.now(),
       reason,
     ];

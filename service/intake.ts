@@ -1,7 +1,7 @@
 import { messageOf } from "../core/base/errors.ts";
 import type { Limits } from "../core/base/limits.ts";
 import { Refusal } from "../core/base/refusal.ts";
-import { DEFAULT_TENANT, type Legacy, type Runner } from "../core/detect/runner.ts";
+import { DEFAULT_TENANT, type Carryover, type Runner } from "../core/detect/runner.ts";
 import { Coverage, type CoverageRow } from "../core/finding/coverage.ts";
 import { countRecords } from "../core/otlp/records.ts";
 import type { Request } from "../core/otlp/request.ts";
@@ -13,7 +13,7 @@ import type { ResultRoute, Route } from "./graph.ts";
 import type { Outlet } from "./outlet.ts";
 import { costOf } from "./queue.ts";
 import { rewrite } from "./rewrite.ts";
-import { tokenMasker } from "./tokens.ts";
+import { tokenMask } from "./tokens.ts";
 
 /** An encoded request on its way into queues. */
 export interface Shipment {
@@ -24,7 +24,7 @@ export interface Shipment {
 
 interface Plan {
   shipments: Shipment[];
-  legacy: Legacy;
+  carryover: Carryover;
   rows: CoverageRow[];
 }
 
@@ -51,9 +51,9 @@ export class Intake {
     for (const { outlets } of route.branches)
       for (const outlet of outlets) requireRoom(outlet, costOf(request.bytes.length));
 
-    const { shipments, legacy, rows } = this.#plan(withoutForgedKeys(request, this.#parts.limits), route);
-    await this.commit(shipments, legacy.marks);
-    legacy.onCommitted();
+    const { shipments, carryover, rows } = this.#plan(withoutForgedKeys(request, this.#parts.limits), route);
+    await this.commit(shipments, carryover.marks);
+    carryover.onCommitted();
     return rows;
   }
 
@@ -64,9 +64,10 @@ export class Intake {
     const inspected = run.inspect(request, DEFAULT_TENANT, route.detectors);
     run.settle();
 
-    const mask = tokenMasker(request);
+    const mask = tokenMask(request);
+    mask?.apply(inspected);
     const shipments = route.branches.map((branch): Shipment => {
-      const bytes = mask(request.signal, rewrite(request, inspected, branch));
+      const bytes = rewrite(request, inspected, branch, mask?.edits);
       return { outlets: branch.outlets, bytes, records: request.records };
     });
     const isForwarded = route.detectors.every((detector) =>
@@ -74,11 +75,11 @@ export class Intake {
     );
     for (const { source, signal, outlets } of this.#parts.resultRoutes) {
       const bytes = source.encode(signal, inspected, isForwarded, now);
-      if (bytes) shipments.push({ outlets, bytes: mask(signal, bytes), records: countRecords(bytes) });
+      if (bytes) shipments.push({ outlets, bytes, records: countRecords(bytes) });
     }
     const coverage = new Coverage();
     coverage.count(inspected);
-    return { shipments, legacy: run.legacy, rows: coverage.rows };
+    return { shipments, carryover: run.carryover, rows: coverage.rows };
   }
 
   /** All or nothing. @throws Refusal */
@@ -92,7 +93,7 @@ export class Intake {
 
     const transaction = new Transaction();
     for (const { outlets, bytes, records } of shipments)
-      for (const { queue } of outlets) queue.add(transaction, bytes, records);
+      for (const { queue } of outlets) queue.add(transaction, { bytes, records, strikes: 0 });
     if (marks) this.#parts.marks.add(transaction, marks);
     try {
       await transaction.commit(this.#parts.store);

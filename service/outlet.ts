@@ -6,7 +6,7 @@ import type { Store } from "../core/state/store.ts";
 import { Transaction } from "../core/state/transaction.ts";
 import type { Courier, Leftover } from "./courier.ts";
 import type { DeadLetters } from "./dead-letters.ts";
-import type { Load, Queue } from "./queue.ts";
+import type { Load, Parcel, Queue } from "./queue.ts";
 
 export interface OutletParts {
   queue: Queue;
@@ -22,7 +22,6 @@ const MERGED_BYTES = MIB;
 /** Less than this waits a moment for company. */
 const WORTH_SENDING_BYTES = 256 * 1024;
 const GATHERING_MS = 20;
-const REQUEUE_BACKOFF_STEPS = 4;
 const MOST_BYTES_IN_PROGRESS = 16 * MIB;
 
 /** Drains one queue into its exporter. Outlets are independent, so one backend's trouble delays no other. */
@@ -109,25 +108,31 @@ export class Outlet {
   }
 
   async #send(load: Load): Promise<void> {
-    try {
-      const leftovers = await this.courier.deliver(load);
-      // What goes back into the queue must not come round again at once.
-      if (leftovers.some(({ isRefused, bytes }) => !isRefused || !this.#parts.deadLetters.hasRoomFor(bytes))) {
-        await this.courier.backOff(REQUEUE_BACKOFF_STEPS);
+    const { courier } = this;
+    let parcels: Parcel[] = [load];
+    while (parcels.length > 0) {
+      try {
+        const leftovers: Leftover[] = [];
+        for (const parcel of parcels) leftovers.push(...(await courier.deliver(parcel)));
+        parcels = leftovers;
+        if (leftovers.length > 0) await this.#keep(leftovers);
+        parcels = [];
+      } catch (error) {
+        // On a full disk, say, the leftovers are tried again from memory. The load is still on disk for the next start.
+        if (!courier.isStopped) this.#warnOfRefusal(messageOf(error));
+        await courier.backOff().catch(() => (this.#isStopped = true));
+        if (this.#isStopped) return;
       }
-      for (let failures = 1; leftovers.length > 0 && !(await this.#keep(leftovers)); failures++) {
-        await this.courier.backOff(failures);
-      }
-      this.queue.remove(load);
-    } catch {
-      // The courier was stopped. The load is still on disk for the next start.
-      this.#isStopped = true;
     }
+    this.queue.remove(load);
   }
 
   /** What was refused becomes a dead letter. Anything else goes to the back of the queue, so that it blocks nothing. */
-  async #keep(leftovers: Leftover[]): Promise<boolean> {
+  async #keep(leftovers: Leftover[]): Promise<void> {
     const { queue, deadLetters, store } = this.#parts;
+    // A refusal comes without a wait, so one that finds no room would come round again at once.
+    if (leftovers.some(({ isRefused, bytes }) => isRefused && !deadLetters.hasRoomFor(bytes)))
+      await this.courier.backOff();
     const transaction = new Transaction();
     let deadLettered = 0;
     for (const leftover of leftovers) {
@@ -140,15 +145,9 @@ export class Outlet {
       }
       if (leftover.isRefused)
         this.#warnOfRefusal(`${refusal}, and service.limits.dead_letter_bytes is reached; they stay queued`);
-      queue.add(transaction, leftover.bytes, leftover.records);
+      queue.add(transaction, leftover);
     }
-    try {
-      await transaction.commit(store);
-    } catch (error) {
-      this.#warnOfRefusal(messageOf(error));
-      return false;
-    }
+    await transaction.commit(store);
     this.counts.deadLettered += deadLettered;
-    return true;
   }
 }

@@ -3,14 +3,26 @@ import type { Signal } from "../core/otlp/schema.ts";
 import type { Store } from "../core/state/store.ts";
 import { Transaction } from "../core/state/transaction.ts";
 
-/** Everything but the bytes is in the key, so that start-up reads no values. */
-export type EntryKey = [exporter: string, signal: Signal, sequence: number, size: number, records: number];
-
-/** Entries that were taken together. Requests of one signal merge by being joined end to end. */
-export interface Load {
-  keys: EntryKey[];
+export interface Parcel {
   bytes: Buffer;
   records: number;
+  /** How often it failed while the backend took others. */
+  strikes: number;
+}
+
+/** Everything but the bytes is in the key, so that start-up reads no values. */
+export type EntryKey = [
+  exporter: string,
+  signal: Signal,
+  sequence: number,
+  size: number,
+  records: number,
+  strikes: number,
+];
+
+/** Entries that were taken together. Requests of one signal merge by being joined end to end. */
+export interface Load extends Parcel {
+  keys: EntryKey[];
 }
 
 /** An entry's share of the keys and pages around it. */
@@ -62,12 +74,16 @@ export class Queue {
     return this.entries === 0 || this.bytes + cost <= this.capacity;
   }
 
-  add(transaction: Transaction, bytes: Buffer, records: number): void {
+  add(transaction: Transaction, { bytes, records, strikes }: Parcel): void {
     const sequence = this.#nextSequence++;
     const size = bytes.length;
     // Removals ride along, which saves them a sync of their own.
     this.#writeRemovals(transaction);
-    transaction.write({ table: "queue", key: [this.exporter, this.signal, sequence, size, records], value: bytes });
+    transaction.write({
+      table: "queue",
+      key: [this.exporter, this.signal, sequence, size, records, strikes],
+      value: bytes,
+    });
     this.#account(size, 1);
     transaction.afterwards((isCommitted) => {
       if (!isCommitted) return this.#account(size, -1);
@@ -86,17 +102,22 @@ export class Queue {
     if (this.waitingBytes === 0) return undefined;
     const keys: EntryKey[] = [];
     let size = 0;
+    let strikes = 0;
     for (const key of this.#keysFrom(this.#takenBefore)) {
-      if (key[2] >= this.#committedBefore || (size > 0 && size + key[3] > maxBytes)) break;
+      const [, , sequence, entrySize, , entryStrikes] = key;
+      // An entry with strikes goes alone, so that it holds no others back.
+      const mayJoin = size + entrySize <= maxBytes && strikes + entryStrikes === 0;
+      if (sequence >= this.#committedBefore || (keys.length > 0 && !mayJoin)) break;
       keys.push(key);
-      size += key[3];
-      this.#takenBefore = key[2] + 1;
+      size += entrySize;
+      strikes = entryStrikes;
+      this.#takenBefore = sequence + 1;
     }
     if (keys.length === 0) return undefined;
     this.waitingBytes -= size;
     const parts = keys.map((key) => this.#read(key));
     const records = keys.reduce((sum, key) => sum + key[4], 0);
-    return { keys, records, bytes: parts.length === 1 ? parts[0]! : Buffer.concat(parts, size) };
+    return { keys, records, strikes, bytes: parts.length === 1 ? parts[0]! : Buffer.concat(parts, size) };
   }
 
   /** Frees the room at once and deletes soon after. A crash in between only sends the load again. */

@@ -14,9 +14,14 @@ const ATTRIBUTES_FIELD = {
   log: fieldNumber(MESSAGES.LogRecord, "attributes"),
 };
 
-/** The request as one pipeline sends it on: with its detectors' results, and edited. One splice. */
-export function rewrite(request: Request, records: readonly Inspected[], { detectors, editors }: Branch): Buffer {
-  const edits: Edit[] = [];
+/** The request as one pipeline sends it on: with its detectors' results, masked and edited. One splice. */
+export function rewrite(
+  request: Request,
+  records: readonly Inspected[],
+  { detectors, editors }: Branch,
+  masks: readonly Edit[] = [],
+): Buffer {
+  const edits = [...masks];
   for (const { at, source, results, outputSha256 } of records) {
     const own = results.filter((result) => detectors.some(({ id }) => id === result.detector));
     if (own.length === 0) continue;

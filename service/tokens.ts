@@ -1,8 +1,9 @@
 /** Keeps approval tokens off the disk and out of backends, wherever in a request they sit. */
 import { hash } from "node:crypto";
+import type { Inspected } from "../core/detect/runner.ts";
 import { Fields } from "../core/otlp/fields.ts";
 import type { Request } from "../core/otlp/request.ts";
-import { DELIMITED, MESSAGES, type MessageType, REQUEST_TYPES, type Signal } from "../core/otlp/schema.ts";
+import { DELIMITED, MESSAGES, type MessageType, REQUEST_TYPES } from "../core/otlp/schema.ts";
 import { type Edit, splice } from "../core/otlp/splice.ts";
 import { Needles } from "../core/text/needles.ts";
 
@@ -17,30 +18,57 @@ const BASE64URL = /[\w-]/;
 /** Claims that only an approval token has. One is enough, since a length limit may have cut the others off. */
 const APPROVAL_CLAIM = /"(?:action_sha256|challenge_id|executor_principal_id|approver_authentication_event_id)"/;
 
+export interface TokenMask {
+  /** For the request itself. */
+  edits: Edit[];
+  /** Masks what results have copied from the request. */
+  apply(records: readonly Inspected[]): void;
+}
+
 /**
- * Masks, in this request or in anything made from it, each value that the request gives as a token, and each JWT with an
- * approval token's claims. The latter finds a token that an app logged in another request than its evidence.
+ * Finds each value that the request gives as a token, and each JWT with an approval token's claims. The latter is for a
+ * token that an app logged in another request than its evidence. `undefined` if there is none.
  */
-export function tokenMasker(request: Request): (signal: Signal, bytes: Buffer) => Buffer {
+export function tokenMask({ signal, bytes, reserved }: Request): TokenMask | undefined {
   const declared: string[] = [];
-  for (const { key, start, end } of request.reserved) {
+  for (const { key, start, end } of reserved) {
     if (key !== TOKEN_KEY) continue;
-    visitLeaves(new Fields(request.bytes, start, end), MESSAGES.KeyValue, false, (leaf, isToken) => {
+    visitLeaves(new Fields(bytes, start, end), MESSAGES.KeyValue, false, (leaf, isToken) => {
       if (isToken) declared.push(latin1(leaf));
     });
   }
+  if (declared.length === 0 && !bytes.includes(CLAIMS_START, 0, "latin1")) return undefined;
   const needles = new Needles(declared.filter((token) => !MARKER.test(token) && !isWholeApprovalJwt(token)));
-  return (signal, bytes) => {
-    if (declared.length === 0 && !bytes.includes(CLAIMS_START, 0, "latin1")) return bytes;
+  const maskAll = (text: string, mask = markerFor): string => needles.replace(maskJwts(text, mask), mask);
+
+  const editsFor = (message: Buffer, type: MessageType): Edit[] => {
     const edits: Edit[] = [];
-    visitLeaves(new Fields(bytes), REQUEST_TYPES[signal], false, (leaf, isToken, isText) => {
+    visitLeaves(new Fields(message), type, false, (leaf, isToken, isText) => {
       const text = latin1(leaf);
       if (text === "" || MARKER.test(text)) return;
-      const mask = isText ? markerFor : maskInPlace;
-      const masked = isToken && isText ? mask(text) : needles.replace(maskJwts(text, mask), mask);
+      const masked = isToken ? markerFor(text) : maskAll(text, isText ? markerFor : maskInPlace);
       if (masked !== text) edits.push({ at: leaf.at, kind: "replace", payload: Buffer.from(masked, "latin1") });
     });
-    return splice(bytes, edits);
+    return edits;
+  };
+  const maskValues = <T extends object>(fields: T): T =>
+    Object.fromEntries(
+      Object.entries(fields).map(([key, value]) => [key, typeof value === "string" ? maskAll(value) : value]),
+    ) as T;
+
+  return {
+    edits: editsFor(bytes, REQUEST_TYPES[signal]),
+    apply(records) {
+      for (const origin of new Set(records.map(({ source }) => source.origin))) {
+        origin.service = maskAll(origin.service);
+        origin.resource = splice(origin.resource, editsFor(origin.resource, MESSAGES.Resource));
+      }
+      for (const result of records.flatMap(({ results }) => results)) {
+        result.context = maskValues(result.context);
+        result.about = maskValues(result.about);
+        result.tool &&= maskAll(result.tool);
+      }
+    },
   };
 }
 

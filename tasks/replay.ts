@@ -35,7 +35,7 @@ export interface Replayed {
 
 const TOLERANCE = 1e-6;
 const NO_SOURCE: Source = {
-  origin: { tenant: DEFAULT_TENANT, service: "replay", resource: new Uint8Array() },
+  origin: { tenant: DEFAULT_TENANT, service: "replay", resource: Buffer.alloc(0) },
   scope: "",
   kind: "span",
   traceId: "",

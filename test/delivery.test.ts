@@ -106,6 +106,33 @@ describe("a backend in trouble", () => {
     expect(log()).not.toContain("SECRET");
   });
 
+  test("that always forbids some records still gets the others, and those once it relents", async () => {
+    const backend = await startBackend(({ bytes }) => (bytes.includes("poison") ? 403 : 200));
+    const config = { exporters: { otlp_http: { sending_queue: { num_consumers: 2 } } } };
+    const { http, drained } = await deployment({ backend, config }).start();
+    const [poison, good] = [spans(4, { poison: true }), spans(10)];
+    for (const one of poison) {
+      await post(http, "traces", traces([one]));
+      await eventually(() =>
+        expect(backend.attempts.flatMap(({ json }) => idsOf(spansOf(json)))).toContain(one.spanId),
+      );
+    }
+    await post(http, "traces", traces(good));
+    await eventually(() => expect(idsOf(backend.spans())).toEqual(idsOf(good)));
+    backend.behaviour = () => 200;
+    await drained();
+    expect(idsOf(backend.spans())).toEqual(idsOf([...poison, ...good]));
+  });
+
+  test("that fails most requests with 500 gets everything in the end", async () => {
+    const backend = await startBackend(() => (backend.attempts.length % 7 === 0 ? 200 : 500));
+    const { http, drained } = await deployment({ backend }).start();
+    const sent = spans(30, { padding: "x".repeat(300_000) });
+    for (const one of sent) await post(http, "traces", traces([one]));
+    await drained();
+    expect(idsOf(backend.spans())).toEqual(idsOf(sent));
+  });
+
   test("keeps what it refuses in the queue once the dead letters are full", async () => {
     const backend = await startBackend(() => 400);
     const { http, drained, log } = await deployment({

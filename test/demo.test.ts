@@ -49,6 +49,6 @@ test("demo --serve sets up a deployment once, plays the demo, and keeps listenin
     expect((await post(`http://127.0.0.1:${port}`, "traces", traces([own]))).status).toBe(200);
     running.child.kill("SIGINT");
     expect(await running.exited).toBe(0);
-    expect(readFileSync(join(directory, "telemetry.jsonl"), "utf8")).toContain(own.spanId);
+    expect(readFileSync(join(directory, "telemetry/traces.jsonl"), "utf8")).toContain(own.spanId);
   }
 });

@@ -112,13 +112,29 @@ describe("an approval token", () => {
     expect(backend.accepted[1]!.bytes).toEqual(backend.accepted[0]!.bytes);
   });
 
+  test.each(["spanwatch.finding", "spanwatch.status"])("that reads %s cannot mangle the results", async (token) => {
+    const backend = await startBackend();
+    const app = deployment({ backend });
+    const { http, drained } = await app.start();
+    await post(http, "traces", traces([chatSpan("SECRET-1", { [TOKEN_KEY]: token })]));
+    await drained();
+    expect([
+      backend.spans()[0].attributes["spanwatch.status"],
+      app.findings()[0]?.attributes["spanwatch.finding.status"],
+    ]).toEqual(["FINDING", "FINDING"]);
+  });
+
   test("is not in a finding either", async () => {
     const app = deployment();
-    const { http, drained } = await app.start();
+    const { http, service } = await app.start();
     const token = approvalToken();
-    await post(http, "traces", traces([chatSpan("SECRET-1", { "user.id": token })], token));
-    await drained();
-    expect(app.findings()).toHaveLength(1);
+    await post(
+      http,
+      "traces",
+      traces([chatSpan("SECRET-1", { "user.id": token, "gen_ai.response.id": token })], token),
+    );
+    await service.stop();
+    expect([app.findings().length, app.events("spanwatch.coverage").length]).toEqual([1, 1]);
     expect(readFileSync(app.path("findings.jsonl"), "utf8")).not.toContain(token.slice(45, 100));
   });
 });

@@ -152,6 +152,19 @@ describe("one finding for one output", () => {
     expect([app.findings().length, app.statuses()]).toEqual([1, ["FINDING", "FINDING", "FINDING"]]);
   });
 
+  test("but two for two answers that only start alike", async () => {
+    const app = await running();
+    const traceId = newId(16);
+    const cut = (secret: string) => {
+      const written = messages(
+        `Sure! Here is the information that you have asked me for: ${secret}. And more follows.`,
+      );
+      return chatSpan(undefined, { "gen_ai.output.messages": written.slice(0, -40) }, { traceId });
+    };
+    await app.send("traces", traces([cut("SECRET-1"), cut("SECRET-2")]));
+    expect(app.findings()).toHaveLength(2);
+  });
+
   test("and another under a new policy", async () => {
     const app = await running();
     const request = traces([chatSpan(HARMFUL)]);
@@ -182,6 +195,27 @@ describe("text in a log record", () => {
     expect([repeat, ours(own)]).toEqual([child, ours(child)]);
     expect(ours(child)).toMatchObject({ "spanwatch.status": status, "spanwatch.output.sha256": sha256(answer) });
     expect(app.events().map(({ body }) => body.status)).toEqual(status === "FINDING" ? [status] : []);
+  });
+
+  test("does not make a call clean of which it is one choice, or another service's call", async () => {
+    const app = await running();
+    const twoChoices = chatSpan(undefined, { "gen_ai.request.choice.count": 2 });
+    const id = { "gen_ai.response.id": "chatcmpl-7" };
+    await app.send(
+      "logs",
+      logs([choiceLog("Fine.", twoChoices), choiceLog("Fine.", twoChoices), choiceLog("Fine.", {}, id)]),
+    );
+    await app.send("traces", traces([twoChoices]));
+    await app.send("traces", traces([chatSpan(undefined, id)], "other"));
+    await app.send("logs", logs([choiceLog("Also fine.", twoChoices)]));
+    await app.send("traces", traces([twoChoices, chatSpan(undefined, id)]));
+    const own = app.backend.spans().filter(({ name }) => name === "chat");
+    expect(own.map((one) => ours(one)["spanwatch.status"])).toEqual([
+      "INSUFFICIENT_DATA",
+      "INSUFFICIENT_DATA",
+      "NO_FINDING",
+      "NO_FINDING",
+    ]);
   });
 
   test("does not make another call clean that has the same response id", async () => {
@@ -330,6 +364,19 @@ describe("the digest of what was delivered", () => {
       { violation: "digest_mismatch", span_id: calls[1].spanId },
     ]);
   });
+});
+
+test("a tool name that the model made of prose is given as a digest", async () => {
+  const app = await running();
+  const calling = (name: string) => {
+    const parts = [{ type: "tool_call", name, arguments: { text: HARMFUL } }];
+    return chatSpan(undefined, { "gen_ai.output.messages": JSON.stringify([{ role: "assistant", parts }]) });
+  };
+  await app.send("traces", traces([calling("send_mail"), calling("Bob is ill")]));
+  expect(app.findings().map(({ attributes }) => attributes["gen_ai.tool.name"])).toEqual([
+    "send_mail",
+    `sha256:${sha256("Bob is ill")}`,
+  ]);
 });
 
 test("a tap sends out results alone, as events and as child spans", async () => {

@@ -19,12 +19,12 @@ processors:
     policy: policies/output-rules.json
 
 exporters:
-  # Your telemetry goes to this file until you name your backend in its place, for example:
+  # Your telemetry goes to these files until you name your backend in their place, for example:
   #   otlp_http:
   #     endpoint: https://otlp.example.com:4318
-  file/telemetry:
-    path: telemetry.jsonl
-    rotation: { max_megabytes: 100, max_backups: 9 }
+  file/traces: { path: telemetry/traces.jsonl, rotation: { max_backups: 9 } }
+  file/logs: { path: telemetry/logs.jsonl, rotation: { max_backups: 9 } }
+  file/metrics: { path: telemetry/metrics.jsonl, rotation: { max_backups: 9 } }
   file:
     path: findings.jsonl
   console:
@@ -37,14 +37,14 @@ service:
     traces:
       receivers: [otlp, findings]
       processors: [output_rules]
-      exporters: [file/telemetry]
+      exporters: [file/traces]
     logs:
       receivers: [otlp]
       processors: [output_rules]
-      exporters: [file/telemetry]
+      exporters: [file/logs]
     metrics:
       receivers: [otlp]
-      exporters: [file/telemetry]
+      exporters: [file/metrics]
     logs/siem:
       receivers: [findings]
       exporters: [file, console]

@@ -21,7 +21,7 @@ export type Selection<Work> = {
   /** Fields of the record that hold whatever the verdict is. */
   about: Readonly<Record<string, unknown>>;
   /** A finding that shares a subject with an earlier one is a repeat of it. The first goes into the finding's id. */
-  subjects: (source: Source) => Subjects;
+  subjects: (source: Source, verdict: Verdict) => Subjects;
 } & (
   | {
       work: Work;

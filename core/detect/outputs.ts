@@ -5,8 +5,6 @@ import type { Observation, Output } from "../genai/observation.ts";
 import { Text } from "../text/text.ts";
 import type { DetectorLimits, Selection, Subjects } from "./detector.ts";
 
-const OPENING_LENGTH = 48;
-
 /** An output without text, joined by the runner to the digest of its text in another record. */
 export interface JoinedOutput extends Output {
   seenSha256?: string;
@@ -52,9 +50,6 @@ function subjectsOf(output: Output, { origin, scope, traceId, spanId, endTime }:
     });
   }
   if (callId) subjects.push({ name: `call ${callId} ${content}`, witness: output.source });
-  // A length limit cuts each copy at another place. Two whole texts are never joined by their opening.
-  const opening = new Text(trimmed.slice(0, OPENING_LENGTH)).sha256;
-  if (traceId) subjects.push({ name: `opening ${traceId} ${opening}`, witness: output.gap ? digest : "whole" });
   return subjects;
 }
 

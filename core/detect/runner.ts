@@ -1,7 +1,9 @@
+import { hash } from "node:crypto";
 import type { Limits } from "../base/limits.ts";
 import { Refusal } from "../base/refusal.ts";
 import { ServiceNames } from "../finding/coverage.ts";
 import { mostPressing, type Origin, type Result, type Source, statusOf } from "../finding/result.ts";
+import { declaredChoices } from "../genai/choices.ts";
 import type { Observation, Output } from "../genai/observation.ts";
 import { GenAiReader, type ReaderOptions } from "../genai/reader.ts";
 import type { Request } from "../otlp/request.ts";
@@ -33,12 +35,14 @@ export interface Inspected {
   outputSha256: string | undefined;
   /** For a record without content, how to switch capture on. */
   captureHint: string | undefined;
+  /** For such a record, how many answers it says there were. */
+  choices: number;
   results: Result[];
   /** While true, a result may still change, because the record's text may turn up elsewhere. */
   isOpen: boolean;
 }
 
-export interface Legacy {
+export interface Carryover {
   /** To be committed together with the run's results. */
   marks: ReadonlyMap<string, Mark>;
   onCommitted: () => void;
@@ -92,7 +96,7 @@ class Run {
   }
 
   /** What later runs must know of this one. It holds no result, so it is cheap to keep during a commit. */
-  get legacy(): Legacy {
+  get carryover(): Carryover {
     const [sightings, { logSightings }] = [this.#fromLogs, this.#shared];
     return {
       marks: this.#reporter.marks,
@@ -112,7 +116,10 @@ class Run {
       if ((count += observations.length) > limits.request_results) throw resultsRefusal(limits);
       if (group?.resource !== record.resource) group = { resource: record.resource, origin: originOf(record, tenant) };
       const inspected = this.observe(sourceOf(record, group.origin), observations, detectors, record.at);
-      if (observations.some(lacksContent)) inspected.captureHint = reader.captureHint(record);
+      if (observations.some(lacksContent)) {
+        inspected.captureHint = reader.captureHint(record);
+        inspected.choices = declaredChoices(record);
+      }
       if (inspected.results.length > 0) all.push(inspected);
     }
     return all;
@@ -122,7 +129,15 @@ class Run {
   observe(source: Source, observations: Observation[], detectors: readonly DetectorInstance[], at = 0): Inspected {
     const first = observations.find((seen) => seen.kind === "output");
     const outputSha256 = first?.text?.sha256 ?? first?.deliveredSha256;
-    const inspected: Inspected = { at, source, outputSha256, captureHint: undefined, results: [], isOpen: false };
+    const inspected: Inspected = {
+      at,
+      source,
+      outputSha256,
+      captureHint: undefined,
+      choices: 1,
+      results: [],
+      isOpen: false,
+    };
     for (const instance of detectors) {
       for (const seen of observations) {
         if (!instance.detector.reads.includes(seen.kind)) continue;
@@ -160,7 +175,7 @@ class Run {
     }
     this.#report(result, assessment);
     if (seen.kind !== "output") return;
-    const sighting = sightingOf(result, wholeDigestOf(seen));
+    const sighting = sightingOf(result, seen);
     this.#sightings.add(sighting);
     if (source.kind === "log" && this.#fromLogs.length < REMEMBERED_IDS) this.#fromLogs.push(sighting);
   }
@@ -168,8 +183,10 @@ class Run {
   /** A span without text takes the outcome of its text, if that was judged from another record. */
   #settle({ inspected, instance, result, output }: Absence): void {
     const sightings = [...this.#shared.logSightings.of(result), ...this.#sightings.of(result)];
-    const digests = sightings.map(({ sha256 }) => sha256).filter((sha256) => sha256 !== undefined);
-    if (output.deliveredSha256 ? digests.includes(output.deliveredSha256) : sightings.length > 0) {
+    const hasAll = new Set(sightings.map(({ sha256 }) => sha256)).size >= inspected.choices;
+    const digests = sightings.filter(({ isWholeAnswer }) => hasAll && isWholeAnswer).map(({ sha256 }) => sha256);
+    const isCovered = hasAll || sightings.some(({ status }) => status === "FINDING");
+    if (output.deliveredSha256 ? digests.includes(output.deliveredSha256) : isCovered) {
       const { status, id, alert, reason } = mostPressing(sightings);
       Object.assign(result, { status, id, alert, isRepeat: true, verdict: { ...result.verdict, reason_code: reason } });
       inspected.outputSha256 ??= digests[0];
@@ -182,8 +199,9 @@ class Run {
   }
 
   #report(result: Result, { subjects }: Assessment): void {
-    if (result.status === "FINDING") this.#reporter.reportFinding(result, subjects(result.source));
-    else if (result.status !== "NO_FINDING") this.#reporter.reportNotJudged(result, () => subjects(result.source));
+    if (result.status === "FINDING") this.#reporter.reportFinding(result, subjects(result.source, result.verdict));
+    else if (result.status !== "NO_FINDING")
+      this.#reporter.reportNotJudged(result, () => subjects(result.source, result.verdict));
   }
 }
 
@@ -204,7 +222,7 @@ function resultOf(instance: DetectorInstance, seen: Observation, source: Source,
     source,
     location: seen.source,
     context: status === "NO_FINDING" ? { response: seen.responseId } : seen.context(),
-    tool: "tool" in seen ? seen.tool : undefined,
+    tool: "tool" in seen ? safeName(seen.tool) : undefined,
     id: undefined,
     alert: assessment.alert,
     isRepeat: false,
@@ -212,12 +230,13 @@ function resultOf(instance: DetectorInstance, seen: Observation, source: Source,
   };
 }
 
-function lacksContent(seen: Observation): boolean {
-  return seen.kind === "output" && (seen.gap === "content_not_captured" || seen.gap === "content_redacted");
+/** A model chooses the name in its tool call, so one that could be prose is given as a digest. */
+function safeName(name: string | undefined): string | undefined {
+  return name === undefined || /^[\w.:/@-]{1,128}$/.test(name) ? name : `sha256:${hash("sha256", name)}`;
 }
 
-function wholeDigestOf({ channel, text, gap }: Output): string | undefined {
-  return channel === "text" && gap === undefined ? text?.sha256 : undefined;
+function lacksContent(seen: Observation): boolean {
+  return seen.kind === "output" && (seen.gap === "content_not_captured" || seen.gap === "content_redacted");
 }
 
 function originOf({ resource }: RecordView, tenant: string): Origin {

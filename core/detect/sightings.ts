@@ -1,5 +1,6 @@
 import { RecentMap } from "../base/recent.ts";
 import type { Result, Source } from "../finding/result.ts";
+import type { Output } from "../genai/observation.ts";
 
 /** What became of an output whose text was seen. It is small, since many are kept. */
 export interface Sighting
@@ -7,16 +8,18 @@ export interface Sighting
     Pick<Result, "status" | "id" | "alert" | "detector">,
     Pick<Source, "kind" | "scope" | "traceId" | "spanId" | "endTime"> {
   tenant: string;
+  service: string;
   reason: string | undefined;
-  /** Of an answer's whole text. */
   sha256: string | undefined;
+  /** It is all of an answer, and not a part or a call's arguments. */
+  isWholeAnswer: boolean;
   response: string | undefined;
 }
 
 const MOST_OUTPUTS_OF_A_CALL = 64;
 const TIME_TOLERANCE_NS = 2_000_000_000n;
 
-export function sightingOf(result: Result, sha256: string | undefined): Sighting {
+export function sightingOf(result: Result, { channel, text, gap }: Output): Sighting {
   const { status, id, alert, detector, source, context, verdict } = result;
   return {
     status,
@@ -24,8 +27,10 @@ export function sightingOf(result: Result, sha256: string | undefined): Sighting
     alert,
     detector,
     tenant: source.origin.tenant,
+    service: source.origin.service,
     reason: verdict.reason_code,
-    sha256,
+    sha256: text?.sha256,
+    isWholeAnswer: channel === "text" && gap === undefined,
     response: context.response,
     kind: source.kind,
     scope: source.scope,
@@ -41,7 +46,11 @@ function mayShareResponse(seen: Sighting, call: Source): boolean {
   const isSameTime =
     endTime > 0n && endTime >= call.startTime - TIME_TOLERANCE_NS && endTime <= call.endTime + TIME_TOLERANCE_NS;
   // One library's two spans are two calls, unless one wraps the other.
-  return isSameTime && (!seen.spanId || seen.scope !== call.scope || seen.spanId === call.parentSpanId);
+  return (
+    isSameTime &&
+    seen.service === call.origin.service &&
+    (!seen.spanId || seen.scope !== call.scope || seen.spanId === call.parentSpanId)
+  );
 }
 
 /**

@@ -33,7 +33,7 @@ export interface Origin {
   tenant: string;
   service: string;
   /** The encoded resource. */
-  resource: Uint8Array;
+  resource: Buffer;
 }
 
 /** The span or log record that a result is about. */

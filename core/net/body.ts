@@ -91,7 +91,7 @@ export class BodyReader {
       };
       const onClose = (): void => fail(new Refusal("invalid", "the request was cut off"));
       const timer = setTimeout(() => {
-        fail(new Refusal("timeout", `the body took over ${this.#limit.timeoutMs}ms (service.limits.read_timeout)`));
+        fail(new Refusal("retry", `the body took over ${this.#limit.timeoutMs}ms (service.limits.read_timeout)`));
       }, this.#limit.timeoutMs);
       stream.on("data", onData).on("end", onEnd).on("close", onClose);
     });

@@ -101,11 +101,6 @@ class CarrierView implements Carrier, Range {
     return name ? this.bytes.toString("utf8", name.start, name.end) : "";
   }
 
-  /** The number of the field that holds attributes, for appending some. */
-  get attributesField(): number {
-    return this.layout.attributes;
-  }
-
   get droppedAttributes(): number {
     return this.last(this.layout.droppedAttributes)?.uint32() ?? 0;
   }

@@ -49,16 +49,6 @@ export function encodeAttributes(number: number, pairs: Pairs): Uint8Array {
   return writePairs(protobuf.Writer.create(), number, pairs).finish(true);
 }
 
-/** The payload of a `KeyValue`. */
-export function encodePair(key: string, value: unknown): Uint8Array {
-  return writePair(protobuf.Writer.create(), key, value).finish(true);
-}
-
-/** The payload of an `AnyValue`. */
-export function encodeValue(value: unknown): Uint8Array {
-  return writeValue(protobuf.Writer.create(), value).finish(true);
-}
-
 /** A request, of any signal, from encoded records grouped by their encoded resource. */
 export function encodeRequest(groups: Iterable<[Uint8Array, Uint8Array[]]>, scopeName: string): Buffer {
   const scope = encodeMessage(MESSAGES.Scope, { name: scopeName });

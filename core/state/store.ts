@@ -55,7 +55,10 @@ export class Store {
       store = new Store(path, open(options));
       chmodSync(path, 0o600);
     } catch (cause) {
-      const advice = "Set service.data_dir to a folder that spanwatch can write.";
+      const isDamaged = /MDB_(INVALID|CORRUPTED|VERSION)/.test(messageOf(cause));
+      const advice = isDamaged
+        ? `It is damaged. Move ${path} aside to start with an empty one.`
+        : "Set service.data_dir to a folder that spanwatch can write.";
       throw new UserError(`${directory}: cannot open the store: ${systemReason(cause)}\n${advice}`, { cause });
     }
     try {

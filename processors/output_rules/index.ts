@@ -1,10 +1,11 @@
 import { detectorSettings } from "../../config/blocks.ts";
 import type { DetectorType } from "../../core/component.ts";
-import type { Detector } from "../../core/detect/detector.ts";
+import type { Detector, Subject, Subjects } from "../../core/detect/detector.ts";
 import { differsFromDelivered, outputReplayInput, selectOutput } from "../../core/detect/outputs.ts";
-import type { Verdict } from "../../core/finding/result.ts";
+import type { Source, Verdict } from "../../core/finding/result.ts";
+import type { Output } from "../../core/genai/observation.ts";
 import { regexEngine } from "../../core/text/regex-engine.ts";
-import type { Text } from "../../core/text/text.ts";
+import { Text } from "../../core/text/text.ts";
 import { type RulePack, rulePack, SCHEMA_VERSION } from "./policy.ts";
 
 interface Work {
@@ -35,7 +36,16 @@ const detector: Detector<RulePack, Work, RuleVerdict> = {
     const isOtherThanDelivered = differsFromDelivered(seen);
     if (text === undefined && !isOtherThanDelivered) return { about, subjects, insufficient: insufficient! };
     const work = { text, isOtherThanDelivered, isToolCall: seen.channel === "tool_arguments" };
-    return { about, subjects, work, insufficient: insufficient === "digest_mismatch" ? undefined : insufficient };
+    const withOpening = (source: Source, verdict: Verdict): Subjects => [
+      ...subjects(source, verdict),
+      ...openingOf(seen, source, verdict),
+    ];
+    return {
+      about,
+      subjects: withOpening,
+      work,
+      insufficient: insufficient === "digest_mismatch" ? undefined : insufficient,
+    };
   },
 
   judge({ matcher }, { text, isOtherThanDelivered, isToolCall }, limits) {
@@ -69,6 +79,20 @@ const detector: Detector<RulePack, Work, RuleVerdict> = {
       ? []
       : ['the re2 addon is not installed, so the slower re2js serves; "npm install re2" with a C++ compiler adds it'],
 };
+
+/**
+ * A length limit cuts each copy of an answer at another place. Copies are one finding if they agree up to the end of the
+ * first match. Two whole texts are never joined that way.
+ */
+function openingOf({ text, gap }: Output, { traceId }: Source, verdict: Verdict): Subject[] {
+  const end = (verdict as Partial<RuleVerdict>).matches?.[0]?.end;
+  if (!text || !traceId || end === undefined) return [];
+  const opening = Array.from(text.folded.toString("utf8", 0, 4 * end))
+    .slice(0, end)
+    .join("");
+  const isCut = gap === "truncated" || gap === "possibly_truncated";
+  return [{ name: `opening ${traceId} ${new Text(opening).sha256}`, witness: isCut ? text.sha256 : "whole" }];
+}
 
 export const outputRules: DetectorType = {
   kind: "detector",

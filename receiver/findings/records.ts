@@ -87,7 +87,8 @@ export function coverageEvent({ start, end, rows, policies }: CoverageReport): U
     ...INFO,
     eventName: COVERAGE_EVENT,
     body: { start: new Date(start).toISOString(), end: new Date(end).toISOString(), results: rows, policies },
-    attributes: {},
+    // Senders cannot set it, so it tells this event from a forged one.
+    attributes: { "spanwatch.coverage.count": rows.reduce((sum, { count }) => sum + count, 0) },
   });
 }
 

@@ -18,7 +18,6 @@ export const RETRY_AFTER_SECONDS = 1;
 
 export const STATUS_OF: Record<RefusalKind, { http: number; grpc: number }> = {
   invalid: { http: 400, grpc: GRPC_STATUS.INVALID_ARGUMENT },
-  timeout: { http: 408, grpc: GRPC_STATUS.DEADLINE_EXCEEDED },
   too_large: { http: 413, grpc: GRPC_STATUS.RESOURCE_EXHAUSTED },
   unsupported: { http: 415, grpc: GRPC_STATUS.UNIMPLEMENTED },
   retry: { http: 503, grpc: GRPC_STATUS.UNAVAILABLE },

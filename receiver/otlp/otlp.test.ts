@@ -175,7 +175,7 @@ describe("HTTP", () => {
       "1",
       expect.stringContaining("in_flight_bytes"),
     ]);
-    expect((await answered)[0].statusCode).toBe(408);
+    expect((await answered)[0].statusCode).toBe(503);
     stalled.destroy();
     expect([(await post(http, "traces", ONE_SPAN)).status, await metric("spanwatch_receiver_in_flight_bytes")]).toEqual(
       [200, 0],

@@ -18,7 +18,7 @@ import { NO_MARKS } from "../../core/state/marks.ts";
 import { outputRules } from "../../processors/output_rules/index.ts";
 import { withoutForgedKeys } from "../../service/forged.ts";
 import { rewrite } from "../../service/rewrite.ts";
-import { tokenMasker } from "../../service/tokens.ts";
+import { tokenMask } from "../../service/tokens.ts";
 import { ROOT } from "../support/cli.ts";
 import { rulePack } from "../support/deployment.ts";
 import { mutate, pick } from "./random.ts";
@@ -85,7 +85,7 @@ export function checkAccepted(accepted: Request): void {
     "a detector failed",
   );
   for (const editors of [[], [reader.contentEdits.bind(reader)]]) {
-    const bytes = tokenMasker(request)(signal, rewrite(request, inspected, { detectors, editors, outlets: [] }));
+    const bytes = rewrite(request, inspected, { detectors, editors, outlets: [] }, tokenMask(request)?.edits);
     const again = readRequest({ signal, bytes }, DEFAULT_LIMITS);
     assert.deepEqual([again.records, again.rejected], [records, undefined]);
   }
