@@ -1,17 +1,17 @@
-import { hash } from "node:crypto";
 import type { Limits } from "../base/limits.ts";
 import { Refusal } from "../base/refusal.ts";
 import { ServiceNames } from "../finding/coverage.ts";
-import { mostPressing, type Origin, type Result, type Source, statusOf } from "../finding/result.ts";
+import { mostPressing, type Origin, type Result, type Source } from "../finding/result.ts";
 import { declaredChoices } from "../genai/choices.ts";
 import type { Observation, Output } from "../genai/observation.ts";
 import { GenAiReader, type ReaderOptions } from "../genai/reader.ts";
 import type { Request } from "../otlp/request.ts";
-import { type Header, recordsOf, type RecordView } from "../otlp/view.ts";
+import { type Header, recordsOf } from "../otlp/view.ts";
 import type { Mark, MarkReader } from "../state/marks.ts";
 import { type Assessment, assess, type DetectorInstance } from "./assess.ts";
 import type { JoinedOutput } from "./outputs.ts";
 import { Reporter } from "./reporter.ts";
+import { originOf, resultOf, sourceOf } from "./results.ts";
 import { type Sighting, sightingOf, Sightings } from "./sightings.ts";
 
 export const DEFAULT_TENANT = "default";
@@ -56,7 +56,6 @@ interface Shared extends RunnerOptions {
 }
 
 const REMEMBERED_IDS = 25_000;
-const LONGEST_NAME = 256;
 
 /** Runs detectors, for pipelines, `scan` and `replay` alike. */
 export class Runner {
@@ -74,7 +73,7 @@ export class Runner {
   }
 }
 
-/** A result for an output without text. */
+/** A result for a span's answer without text. */
 interface Absence {
   inspected: Inspected;
   instance: DetectorInstance;
@@ -165,7 +164,8 @@ class Run {
     const { source } = inspected;
     const result = resultOf(instance, seen, source, assessment);
     inspected.results.push(result);
-    if (seen.kind === "output" && result.verdict.reason_code === "content_not_captured") {
+    const isSpanAnswer = source.kind === "span" && seen.kind === "output" && seen.channel === "text";
+    if (isSpanAnswer && result.verdict.reason_code === "content_not_captured") {
       inspected.isOpen = true;
       // A copy, which does not keep the request in memory.
       const { context } = result;
@@ -210,52 +210,6 @@ export function resultsRefusal({ request_results, request_bytes }: Limits): Refu
   return new Refusal("too_large", `the request gives more than ${limits}; send smaller batches`);
 }
 
-function resultOf(instance: DetectorInstance, seen: Observation, source: Source, assessment: Assessment): Result {
-  const status = statusOf(assessment.verdict);
-  return {
-    detector: instance.id,
-    control: instance.detector.control,
-    policy: instance.policy.current.identity,
-    status,
-    verdict: assessment.verdict,
-    about: assessment.about,
-    source,
-    location: seen.source,
-    context: status === "NO_FINDING" ? { response: seen.responseId } : seen.context(),
-    tool: "tool" in seen ? safeName(seen.tool) : undefined,
-    id: undefined,
-    alert: assessment.alert,
-    isRepeat: false,
-    isNews: false,
-  };
-}
-
-/** A model chooses the name in its tool call, so one that could be prose is given as a digest. */
-function safeName(name: string | undefined): string | undefined {
-  return name === undefined || /^[\w.:/@-]{1,128}$/.test(name) ? name : `sha256:${hash("sha256", name)}`;
-}
-
 function lacksContent(seen: Observation): boolean {
   return seen.kind === "output" && (seen.gap === "content_not_captured" || seen.gap === "content_redacted");
-}
-
-function originOf({ resource }: RecordView, tenant: string): Origin {
-  const service = resource.attributes.string("service.name")?.slice(0, LONGEST_NAME) || "unknown_service";
-  // Copied, so that a result does not keep its whole request in memory.
-  return { tenant, service, resource: Buffer.from(resource.bytes) };
-}
-
-function sourceOf(record: RecordView, origin: Origin): Source {
-  const { kind, traceId, spanId, parentSpanId, flags, startTime, endTime } = record;
-  return {
-    origin,
-    scope: record.scope.name.slice(0, LONGEST_NAME),
-    kind,
-    traceId,
-    spanId,
-    parentSpanId,
-    flags,
-    startTime,
-    endTime,
-  };
 }

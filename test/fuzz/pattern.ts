@@ -34,7 +34,7 @@ export function randomText(random: Random, least = 0, most = 24): string {
   return several(random, least, most, () => pick(random, pick(random, scripts))).join("");
 }
 
-export function randomPattern(random: Random, depth = 2): string {
+function randomPattern(random: Random, depth = 2): string {
   const literal = (): string => pick(random, pick(random, [ASCII, ASCII, ASCII, STABLE, UNSTABLE]));
   const term = (): string => {
     const kind = random();
