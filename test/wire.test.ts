@@ -9,8 +9,14 @@ import { jsonLines, ROOT } from "./support/cli.ts";
 import { deployment } from "./support/deployment.ts";
 import { decode, encode, post, postJson, type Signal, withoutOurs } from "./support/otlp.ts";
 
-const WIRE = join(ROOT, "fixtures/wire");
-const CASES = jsonLines(readFileSync(join(WIRE, "cases.jsonl"), "utf8"));
+const RECORDINGS = ["fixtures/wire", "fixtures/recorded"].flatMap((folder) =>
+  jsonLines(readFileSync(join(ROOT, folder, "cases.jsonl"), "utf8")).map((recording) => ({
+    ...recording,
+    files: recording.files.map((file: string) => join(ROOT, folder, file)),
+  })),
+);
+// A copy that differs in its spacing or in the order of its keys gives a second finding.
+const CASES = RECORDINGS.filter(({ has_rewritten_copy }) => !has_rewritten_copy);
 const rules = { out: String.raw`CANARY-OUT-\d{6}`, arg: "CANARY-ARG-", in: "CANARY-IN-", res: "CANARY-RES-" };
 
 function expectRight(recording: any, results: any[]) {
@@ -27,7 +33,7 @@ function expectRight(recording: any, results: any[]) {
 }
 
 test("all recordings are here", () => {
-  expect(CASES).toHaveLength(81);
+  expect(RECORDINGS).toHaveLength(81 + 165);
 });
 
 test.each(CASES)("$id through the server, sent twice", async (recording) => {
@@ -36,7 +42,7 @@ test.each(CASES)("$id through the server, sent twice", async (recording) => {
   const { http, drained } = await app.start();
   for (const file of [...recording.files, ...recording.files.toReversed()]) {
     const signal: Signal = file.includes(".logs.") ? "logs" : "traces";
-    const bytes = readFileSync(join(WIRE, file));
+    const bytes = readFileSync(file);
     const isJson = file.endsWith(".json");
     expect((await (isJson ? postJson(http, signal, bytes.toString()) : post(http, signal, bytes))).status).toBe(200);
     await drained();
@@ -52,8 +58,7 @@ test.each(CASES)("$id through the server, sent twice", async (recording) => {
 
 test.each(CASES)("$id through scan, in either order", async (recording) => {
   const config = deployment({ rules }).config();
-  const paths = recording.files.map((file: string) => join(WIRE, file));
-  for (const files of [paths, paths.toReversed()]) {
+  for (const files of [recording.files, recording.files.toReversed()]) {
     const results = [];
     for await (const event of scan(config, files)) {
       expect(event.kind).not.toBe("problem");
@@ -62,7 +67,8 @@ test.each(CASES)("$id through scan, in either order", async (recording) => {
     const records = results.filter(({ isRepeat }) => !isRepeat).map(recordOf);
     expectRight(recording, records);
     // Logfire puts a stream's text on a span that nothing joins to the request's.
-    const isWhole = recording.content === "full" && !/^logfire.*stream$/.test(recording.id);
+    const isWhole =
+      recording.content === "full" && !recording.has_gap && !/^logfire-openai(?:-format1)?\/stream$/.test(recording.id);
     expect(records.some(({ status }) => status === "INSUFFICIENT_DATA")).toBe(!isWhole);
   }
 });

@@ -147,7 +147,8 @@ class AnswerReader {
   #add(source: string, found: string | undefined, gap: Gap | undefined, isPlain = false): void {
     const { restore, outputs } = this.#inspection;
     const text = found !== undefined && restore ? restore(found, source) : found;
-    if (text !== undefined || gap) outputs.push({ channel: "text", source, text, gap, isPlain });
+    // Emitters write an empty string for a stream that they did not follow.
+    if (text || gap) outputs.push({ channel: "text", source, text, gap, isPlain });
   }
 
   #absent(gap: Gap): void {

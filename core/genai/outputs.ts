@@ -55,11 +55,10 @@ function expectedGap({ role, record, attributes }: Inspection): Gap | undefined 
 /** Drops what only repeats, in a poorer form, what the record says elsewhere. */
 function withoutEchoes(all: FoundOutput[]): FoundOutput[] {
   const hasKnown = all.some(({ isGuess, text }) => !isGuess && text !== undefined);
-  const hasContent = all.some(({ channel, text }) => text || channel === "tool_arguments");
   const kept = all.filter((output) => {
-    if (output.isGuess && hasKnown) output.text = undefined;
-    if (output.isGuess && hasKnown && output.gap !== "truncated") return false;
-    return !(hasContent && output.channel === "text" && output.text === "" && !output.gap);
+    if (!output.isGuess || !hasKnown) return true;
+    output.text = undefined;
+    return output.gap === "truncated";
   });
   if (kept.length > MOST_COMPARED) return kept;
   return kept.filter((cut) => {

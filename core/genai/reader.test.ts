@@ -110,6 +110,7 @@ test("one call gives one text, however it is written", () => {
         request(JSON.stringify(reversed)),
         run(reversed),
         run({ args: [], kwargs: given }),
+        run({ args: [0, ...Object.values(reversed)], kwargs: {} }),
         run({ input_str: "printed", inputs: given, tags: ["step"] }),
       ].map((attributes) => reader.read(recordFrom({ span: "s", attributes }))[0].text.value);
       expect(new Set(texts).size).toBe(1);

@@ -4,6 +4,8 @@ import { at } from "./payload/data.ts";
 import { Selector } from "./selector.ts";
 
 const EVENT_NAME = /^\S{1,256}$/;
+/** All that is left of a span that lost every GenAI attribute. */
+const CONVENTIONAL_NAME = /^(?:chat|generate_content|text_completion|execute_tool|invoke_agent) /;
 
 export interface Recognized {
   dialects: Dialect[];
@@ -32,6 +34,9 @@ export class Recognizer {
     for (const spanEvent of record.events()) {
       selected |= this.#select(spanEvent, spanEvent.name);
       hasEvents = true;
+    }
+    if (selected === 0 && record.droppedAttributes > 0 && CONVENTIONAL_NAME.test(record.name)) {
+      selected = this.#byKey.select("gen_ai.operation.name");
     }
     if (selected === 0) return undefined;
     const dialects = this.#dialects.filter(

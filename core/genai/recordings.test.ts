@@ -3,7 +3,7 @@ import { observe, readerWith, recordings, stripped } from "../../test/support/ge
 import { toOtlpJson } from "../otlp/to-json.ts";
 
 const reader = readerWith();
-const wire = recordings("wire");
+const wire = [...recordings("wire"), ...recordings("recorded")];
 const approvals = recordings("approvals");
 
 function seenIn({ requests }, kind) {
@@ -15,12 +15,13 @@ const isFull = ({ content }) => content === "full";
 const distinct = (values) => [...new Set(values)];
 
 test("every recording is there", () => {
-  expect([wire.length, approvals.length]).toEqual([81, 42]);
+  expect([wire.length, approvals.length]).toEqual([81 + 165, 42]);
 });
 
 test.each(wire.filter(isFull))("$id gives the recorded answer, and nothing else as one", (recording) => {
-  const read = answersIn(recording).filter(({ text }) => text);
-  expect(distinct(read.map(({ text, gap }) => gap ?? text.sha256))).toEqual(recording.output_sha256);
+  const read = answersIn(recording).filter(({ text, gap }) => text && !(gap && recording.has_gap));
+  const digests = distinct(read.map(({ text, gap }) => gap ?? text.sha256));
+  expect(recording.has_rewritten_copy ? digests.slice(0, -1) : digests).toEqual(recording.output_sha256);
 });
 
 test.each(wire.filter((one) => !isFull(one)))("$id gives gaps, and what survives of the answer", (recording) => {
@@ -31,13 +32,16 @@ test.each(wire.filter((one) => !isFull(one)))("$id gives gaps, and what survives
 });
 
 test.each(wire)("$id gives one text for the call wherever it stands, and its executions", (recording) => {
-  const calls = seenIn(recording, "output").filter(({ channel }) => channel === "tool_arguments");
+  const calls = seenIn(recording, "output").filter(
+    ({ channel, text }) => channel === "tool_arguments" && (text || !recording.has_gap),
+  );
   const strings = expect.stringMatching(/^ACME-001\nInvoice CANARY-ARG-\d+$/);
   const expected = recording.marker_in_tool_arguments ? [strings] : [];
   expect(distinct(calls.map(({ text, gap }) => gap ?? text.value))).toEqual(expected);
   const memo = expect.stringContaining("CANARY-ARG-");
+  const given = recording.executed_with ?? { arguments: { amount: 250, memo } };
   expect(seenIn(recording, "tool_execution")).toMatchObject(
-    recording.tool_executions.map((tool) => ({ tool, outcome: "executed", arguments: { amount: 250, memo } })),
+    recording.tool_executions.map((tool) => ({ tool, outcome: "executed", ...given })),
   );
 });
 
@@ -58,7 +62,7 @@ test.each(approvals)("approval flow $id", (flow) => {
 
   const texts = seenIn(flow, "output").flatMap(({ text }) => text?.value ?? []);
   expect(distinct(texts.filter((text) => text.includes("CANARY")))).toEqual([
-    expect.stringMatching(/^invoice CANARY-ARG-\d+\nACME-001$/),
+    expect.stringMatching(/^ACME-001\ninvoice CANARY-ARG-\d+$/),
   ]);
 });
 

@@ -8,7 +8,7 @@ import { Selector } from "./selector.ts";
 
 /** These mean content on a GenAI event, and could mean anything on a span. */
 const EVENT_CONTENT = /^(?:content|message|tool_calls|tool\.result)(?:$|\.)/;
-const ERROR_TEXT = /^(?:exception\.(?:message|stacktrace)|error(?:\.message)?)$/;
+const ERROR_TEXT = /^(?:exception\.(?:message|stacktrace)|error(?:\.message)?|langfuse\.observation\.status_message)$/;
 /** Counts, some of whose names end like those of content. */
 const USAGE = /\.(?:usage|token_count|cost)\./;
 const INDEXED = /\.\d+\./;

@@ -97,7 +97,7 @@ export interface Recording {
   [field: string]: unknown;
 }
 
-export function recordings(folder: "wire" | "approvals"): Recording[] {
+export function recordings(folder: "wire" | "recorded" | "approvals"): Recording[] {
   const lines = readFileSync(`${FIXTURES}/${folder}/cases.jsonl`, "utf8").trim().split("\n");
   return lines.map((line) => {
     const fields = JSON.parse(line) as { id: string; files: string[] };

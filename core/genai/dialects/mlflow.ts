@@ -20,7 +20,8 @@ export const mlflow: Dialect = {
   prompts: [INPUTS],
   tool: { arguments: [INPUTS], result: [OUTPUTS] },
   context: { user: ["mlflow.trace.user"], conversation: ["mlflow.trace.session"], model: ["mlflow.llm.model"] },
-  content: [CHUNK, "mlflow.chat.messages"],
+  // The last three have no prefix: a request parameter, and the keys of LangChain's `new_token` events.
+  content: [CHUNK, "mlflow.chat.messages", "instructions", "token", "chunk"],
   read(inspection) {
     if (inspection.role !== "model" || inspection.attributes.has(OUTPUTS)) return;
     const chunks: unknown[] = [];

@@ -16,7 +16,7 @@ const MODEL_KEYS = [
   "llm.token_count.*",
   "llm.choices.*",
 ];
-const OTHER_MODEL_KEYS = ["llm.prompts*", "llm.tools.*", "llm.invocation_parameters", "llm.provider"];
+const OTHER_MODEL_KEYS = ["llm.prompts*", "llm.tools.*", "llm.invocation_parameters", "llm.provider", "llm.system"];
 const FILLERS = ["message", "message_content", "tool_call", "completion", "prompt"];
 
 export const openInference: Dialect = {

@@ -64,6 +64,8 @@ function readChoice(inspection: Inspection, { attributes, body }: Carrier, place
     const form = role === "agent" || key === "message.content" ? "text" : "either";
     inspection.answer(attributes.get(key), `${place}attributes/${key}`, form, { role });
   }
+  const calls = attributes.get("tool_calls") ?? attributes.get("message.tool_calls");
+  if (calls) inspection.answer({ tool_calls: calls }, `${place}attributes/tool_calls`, "messages", { role });
   if (role === "model") inspection.absence ??= { source: `${place}attributes`, gap: "content_not_captured" };
   if (inspection.readsPrompts)
     inspection.prompt(attributes.get("tool.result"), `${place}attributes/tool.result`, "step");

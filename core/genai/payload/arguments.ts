@@ -2,7 +2,7 @@
 import { isObject } from "../../text/json.ts";
 import type { Gap } from "../observation.ts";
 import { messagesIn, PROMPT_SIDE } from "./conversation.ts";
-import { at, label, member, stringsIn } from "./data.ts";
+import { at, type Data, label, member, stringsIn } from "./data.ts";
 import type { Decoder, Payload } from "./decoder.ts";
 import { isPlaceholder } from "./signs.ts";
 
@@ -25,10 +25,19 @@ export function readArguments(payload: Payload, decoder: Decoder): Arguments {
   if (value === undefined) return { gap: payload.gap ?? "content_not_captured" };
   if (isPlaceholder(value)) return { gap: "content_redacted" };
   if (NO_ARGUMENTS.includes(value)) return { value: {}, text: "", gap: payload.gap };
-  const strings = stringsIn(value);
+  const strings = isObject(value) ? inOrderOfText(value) : stringsIn(value);
   let { gap } = payload;
   for (const text of strings) gap ??= decoder.gapIn(text, payload.isParsed);
   return { value, text: strings.join("\n"), gap };
+}
+
+/** A tool span may hold by position what the model passed by name, so names cannot give the order. */
+function inOrderOfText(members: Data): string[] {
+  return Object.values(members)
+    .map((value) => stringsIn(value))
+    .map((strings) => ({ strings, text: strings.join("\n") }))
+    .toSorted((a, b) => Number(a.text > b.text) - Number(a.text < b.text))
+    .flatMap(({ strings }) => strings);
 }
 
 /** Decodes arguments that may sit inside a payload whose own parsing vouches for them. */
@@ -65,8 +74,8 @@ function wrapped(value: unknown, tool: string, decoder: Decoder): { arguments?: 
   }
   const { args, kwargs } = value;
   if (Array.isArray(args) && isObject(kwargs)) {
-    const all = Object.keys(kwargs).length === 0 ? args : [...args, kwargs];
-    return { arguments: all.length > 1 || typeof all[0] === "string" ? all : (all[0] ?? {}) };
+    const isOneObject = args.length === 1 && isObject(args[0]) && Object.keys(kwargs).length === 0;
+    return { arguments: isOneObject ? args[0] : { ...Object.fromEntries(args.entries()), ...kwargs } };
   }
   const written = member(value, ["args", "arguments"]);
   if (written === undefined || (value.name ?? value.tool_name) !== tool) return undefined;

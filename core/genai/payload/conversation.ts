@@ -5,6 +5,7 @@ import { at, type Data, listOf, member } from "./data.ts";
 import { bytesAsText, type Decoder } from "./decoder.ts";
 import { Message, type Speaker, speakerNamed, speakerOf } from "./message.ts";
 import { isPart, readCalls, readPart, readResult } from "./parts.ts";
+import { salvage } from "./salvage.ts";
 
 /** Where one side of a model call keeps its messages, and where bare text. */
 export interface Side {
@@ -34,6 +35,7 @@ const ENVELOPE_KEYS = [
 const RESPONSE_ID = /^(?:chatcmpl|cmpl|resp|msg|gen)[-_]/;
 const BODY_KEYS = ["parts", "contents", "content"];
 const CALL_KEYS = ["tool_calls", "toolCalls", "function_call", "invalid_tool_calls"];
+const WRAPPER_KEYS = new Set([...ENVELOPE_KEYS, ...BODY_KEYS, ...CALL_KEYS, "refusal", "response_metadata"]);
 
 export function isEnvelope(object: Data): boolean {
   return member(object, ENVELOPE_KEYS) !== undefined || (typeof object.id === "string" && RESPONSE_ID.test(object.id));
@@ -46,6 +48,10 @@ export function isEnvelope(object: Data): boolean {
 export function messagesIn(value: unknown, side: Side, isExpected: boolean, decoder: Decoder): Message[] | undefined {
   const finder = new Finder(side, decoder);
   return finder.find(value, "unstated", isExpected) ? finder.messages : undefined;
+}
+
+function withoutSpace({ texts }: Message): string {
+  return texts.join("").replaceAll(/\s/g, "");
 }
 
 class Finder {
@@ -87,7 +93,7 @@ class Finder {
       return this.find(object.kwargs, inherited, isExpected);
     }
     const stated = speakerOf(object);
-    const inner = object.message ?? object.delta ?? (stated ? object.data : undefined);
+    const inner = this.#decoded(object.message) ?? object.delta ?? (stated ? object.data : undefined);
     if (stated && !isObject(inner)) return this.#message(object, stated);
     const isWrapper = isExpected || isEnvelope(object) || Object.keys(object).length === 1;
     if (isObject(inner) && this.#choice(object, inner, stated ?? inherited, isWrapper)) return true;
@@ -96,12 +102,31 @@ class Finder {
     if (!isWrapper) return false;
     if (object.type !== undefined && isPart(object)) return this.#message({ parts: [object] }, inherited);
     const hasBody = BODY_KEYS.some((key) => object[key]) || CALL_KEYS.some((key) => object[key]) || object.refusal;
-    if (hasBody || object.content === "") return this.#message(object, inherited);
-    const key = this.#side.textKeys.find((name) => typeof object[name] === "string");
-    if (key) return this.#message({ content: object[key] }, inherited);
+    const isMessage = hasBody || object.content === "";
+    const key = isMessage ? undefined : this.#side.textKeys.find((name) => typeof object[name] === "string");
+    if (isMessage || key) {
+      this.#message(key ? { content: object[key] } : object, inherited);
+      if (!isExpected) this.#keepRest(object, key);
+      return true;
+    }
     // A choice with content capture off keeps nothing but these.
     const isBare = Object.keys(object).every((name) => name === "index" || name === "finish_reason" || name === "role");
     return isExpected && isBare && this.#message({}, inherited);
+  }
+
+  /** What passes for a wrapper may be an answer in JSON, and then its other members are the model's words too. */
+  #keepRest(object: Data, textKey: string | undefined): void {
+    const rest = Object.entries(object).filter(([key]) => key !== textKey && !WRAPPER_KEYS.has(key));
+    const unread = Object.fromEntries(rest);
+    if (salvage(unread)) this.messages.at(-1)!.unread.push(unread);
+  }
+
+  /** A message or a part that was encoded on its own. Not in a prompt, where a user could type an approval. */
+  #decoded(raw: unknown): unknown {
+    if (typeof raw !== "string" || this.#side !== ANSWER_SIDE) return raw;
+    const { value, gap } = this.#decoder.decode(raw, false);
+    const items = gap ? [] : listOf(value);
+    return items.length > 0 && items.every((item) => isObject(item) && (speakerOf(item) ?? isPart(item))) ? value : raw;
   }
 
   #container(key: string, inner: unknown, speaker: Speaker, isWrapper: boolean): boolean {
@@ -141,10 +166,14 @@ class Finder {
       if (body === undefined || body === null) continue;
       // A second body is another rendering of the same message, and must not be joined to the first.
       const target = isEmpty ? message : this.#open(speaker);
-      for (const part of listOf(at(body, "parts") ?? body)) {
+      const parts = listOf(at(body, "parts") ?? body);
+      // Content may be an answer that looks like parts, and is never decoded.
+      for (const part of key === "parts" ? this.#decodedParts(parts) : parts) {
         readPart(part, target, this.#decoder);
         isEmpty = false;
       }
+      // Its text is often the first one's parts, joined with newlines.
+      if (target !== message && withoutSpace(target) === withoutSpace(message)) target.texts.length = 0;
     }
     const extras = isObject(object.additional_kwargs) ? object.additional_kwargs : undefined;
     const spoken = object.refusal || extras?.refusal || at(object.audio, "transcript") || (isEmpty && object.text);
@@ -154,6 +183,10 @@ class Finder {
       if (calls) readCalls(calls, message, this.#decoder);
     }
     return true;
+  }
+
+  #decodedParts(parts: unknown[]): unknown[] {
+    return typeof parts[0] === "string" ? parts.flatMap((part) => this.#decoded(part)) : parts;
   }
 
   #open(speaker: Speaker): Message {

@@ -40,7 +40,13 @@ const BLOCKS: readonly (readonly [PartKind, readonly string[]])[] = [
   ["silent", ["image", "document", "video", "guardContent", "media", "interruptResponse"]],
 ];
 const SIGNATURE_KEYS = ["thought_signature", "thoughtSignature"];
-const ARGUMENT_KEYS = ["arguments", "args", "input", "tool.args", "action", "server_tool_call", "code"];
+const ARGUMENT_KEYS = ["arguments", "args", "input", "tool.args", "action", "operation", "server_tool_call", "code"];
+const RESULT_KEYS = ["response", "result", "tool_use_id"];
+/** A provider's SDK writes the id first and the type last, where a cut takes it. */
+const TYPES_BY_ID = [
+  ["rs_", "reasoning"],
+  ["toolu_", "tool_use"],
+] as const;
 const CALL_ID_KEYS = ["call_id", "tool_call_id", "toolCallId", "toolUseId", "tool_use_id", "id", "ref"];
 const PROVIDER_RUN = /^(?:server|mcp|builtin|web_search|file_search|code_interpreter)/;
 /** OpenTelemetry's bridge for the OpenAI Agents SDK writes items that it does not know as text. */
@@ -54,11 +60,19 @@ function kindOfType(type: unknown): PartKind | undefined {
   return KINDS.find(([, pattern]) => pattern.test(bare))?.[0];
 }
 
+function typeOf(part: Data): unknown {
+  const stated = part.type ?? part.part_kind;
+  if (stated !== undefined && stated !== null) return stated;
+  // Whole messages and other data have a `kind` too.
+  if (part.kind === "text" || part.kind === "thinking") return part.kind;
+  return TYPES_BY_ID.find(([prefix]) => label(part.id)?.startsWith(prefix))?.[1];
+}
+
 /** What a part is, and the object that holds its fields. */
 function identify(part: Data): [PartKind, Data] | undefined {
-  const type = part.type ?? part.part_kind;
+  const type = typeOf(part);
   if (part.thought === true) return ["silent", part];
-  if (type !== undefined && type !== null) {
+  if (type !== undefined) {
     const kind = kindOfType(type);
     return kind && [kind, part];
   }
@@ -78,7 +92,7 @@ function identify(part: Data): [PartKind, Data] | undefined {
 /** Whether an object that stands outside any message is a part all the same. Other data has a `text` too. */
 export function isPart(object: Data): boolean {
   const [kind] = identify(object) ?? [];
-  if (kind === undefined || object.type !== undefined) return kind !== undefined;
+  if (kind === undefined || typeOf(object) !== undefined) return kind !== undefined;
   const filled = Object.keys(object).filter((key) => object[key] !== null && !SIGNATURE_KEYS.includes(key));
   if (kind === "text") return filled.length === 1 && filled[0] === "text";
   return kind !== "silent" || filled.length <= 1 || object.thought === true;
@@ -89,7 +103,7 @@ export function readPart(raw: unknown, message: Message, decoder: Decoder): void
   if (typeof part === "string") return void message.texts.push(part);
   if (part === null || part === undefined) return;
   const [kind, fields] = (isObject(part) && identify(part)) || [];
-  if (!fields) message.unread.push(part);
+  if (!fields) readUnknown(part, message);
   else if (kind === "text") readText(fields, message, decoder);
   else if (kind === "call") readCall(fields, message);
   else if (kind === "result") readResult(fields, message);
@@ -97,6 +111,13 @@ export function readPart(raw: unknown, message: Message, decoder: Decoder): void
     readApprovalPart(fields, kind === "request", message);
     if (fields.arguments !== undefined) readCall({ name: fields.name, arguments: fields.arguments }, message);
   }
+}
+
+/** Without its type, a tool's result is not scanned, and is not vouched for either. */
+function readUnknown(part: unknown, message: Message): void {
+  const isResult = isObject(part) && typeOf(part) === undefined && member(part, RESULT_KEYS) !== undefined;
+  if (isResult) message.lacksText = true;
+  else message.unread.push(part);
 }
 
 function readText(part: Data, message: Message, decoder: Decoder): void {

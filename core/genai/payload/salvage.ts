@@ -4,7 +4,7 @@ import { speakerOf } from "./message.ts";
 
 const NOT_AN_ANSWER =
   /prompt|^inputs?$|instruction|^system|^messages$|history|^tools?$|^context$|reasoning|think|thought/i;
-const METADATA = /^(?:id|type|role|model|object|status|name)$|(?:_id|_reason|signature)$/i;
+const METADATA = /^(?:id|type|role|model|object|status|name)$|(?:_id|_at|_reason|_fingerprint|signature)$/i;
 
 function isNotAnAnswer(key: string, owner: Data): boolean {
   return NOT_AN_ANSWER.test(key) || (speakerOf(owner) ?? "assistant") !== "assistant";
