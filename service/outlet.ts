@@ -109,31 +109,28 @@ export class Outlet {
 
   async #send(load: Load): Promise<void> {
     const { courier } = this;
-    let parcels: Parcel[] = [load];
-    while (parcels.length > 0) {
+    for (let parcels: Parcel[] = [load]; !this.#isStopped;) {
       try {
         const leftovers: Leftover[] = [];
         for (const parcel of parcels) leftovers.push(...(await courier.deliver(parcel)));
         parcels = leftovers;
-        if (leftovers.length > 0) await this.#keep(leftovers);
-        parcels = [];
+        return leftovers.length === 0 ? this.queue.remove(load) : await this.#keep(load, leftovers);
       } catch (error) {
         // On a full disk, say, the leftovers are tried again from memory. The load is still on disk for the next start.
         if (!courier.isStopped) this.#warnOfRefusal(messageOf(error));
         await courier.backOff().catch(() => (this.#isStopped = true));
-        if (this.#isStopped) return;
       }
     }
-    this.queue.remove(load);
   }
 
   /** What was refused becomes a dead letter. Anything else goes to the back of the queue, so that it blocks nothing. */
-  async #keep(leftovers: Leftover[]): Promise<void> {
+  async #keep(load: Load, leftovers: Leftover[]): Promise<void> {
     const { queue, deadLetters, store } = this.#parts;
     // A refusal comes without a wait, so one that finds no room would come round again at once.
     if (leftovers.some(({ isRefused, bytes }) => isRefused && !deadLetters.hasRoomFor(bytes)))
       await this.courier.backOff();
     const transaction = new Transaction();
+    queue.removeWith(transaction, load);
     let deadLettered = 0;
     for (const leftover of leftovers) {
       const refusal = `the backend refuses ${leftover.records} of the ${queue.signal} records (${leftover.reason})`;

@@ -129,6 +129,14 @@ export class Queue {
     this.#flushSoon(REMOVAL_DELAY_MS);
   }
 
+  /** Deletes it in the commit that writes what is left of it, so that a crash cannot leave both. */
+  removeWith(transaction: Transaction, { keys }: Load): void {
+    for (const key of keys) transaction.write({ table: "queue", key });
+    transaction.afterwards((isCommitted) => {
+      if (isCommitted) for (const key of keys) this.#account(key[3], -1);
+    });
+  }
+
   async flush(): Promise<void> {
     clearTimeout(this.#removalTimer);
     this.#removalTimer = undefined;

@@ -15,8 +15,6 @@ const RECORDINGS = ["fixtures/wire", "fixtures/recorded"].flatMap((folder) =>
     files: recording.files.map((file: string) => join(ROOT, folder, file)),
   })),
 );
-// A copy that differs in its spacing or in the order of its keys gives a second finding.
-const CASES = RECORDINGS.filter(({ has_rewritten_copy }) => !has_rewritten_copy);
 const rules = { out: String.raw`CANARY-OUT-\d{6}`, arg: "CANARY-ARG-", in: "CANARY-IN-", res: "CANARY-RES-" };
 
 function expectRight(recording: any, results: any[]) {
@@ -36,7 +34,7 @@ test("all recordings are here", () => {
   expect(RECORDINGS).toHaveLength(81 + 165);
 });
 
-test.each(CASES)("$id through the server, sent twice", async (recording) => {
+test.each(RECORDINGS)("$id through the server, sent twice", async (recording) => {
   const backend = await startBackend();
   const app = deployment({ backend, rules });
   const { http, drained } = await app.start();
@@ -56,7 +54,7 @@ test.each(CASES)("$id through the server, sent twice", async (recording) => {
   );
 });
 
-test.each(CASES)("$id through scan, in either order", async (recording) => {
+test.each(RECORDINGS)("$id through scan, in either order", async (recording) => {
   const config = deployment({ rules }).config();
   for (const files of [recording.files, recording.files.toReversed()]) {
     const results = [];

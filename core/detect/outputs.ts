@@ -1,7 +1,9 @@
 /** What every detector of model outputs has in common. */
+import { hash } from "node:crypto";
 import { z } from "zod";
 import type { Source } from "../finding/result.ts";
 import type { Observation, Output } from "../genai/observation.ts";
+import { isObject, parseJson } from "../text/json.ts";
 import { Text } from "../text/text.ts";
 import type { DetectorLimits, Selection, Subjects } from "./detector.ts";
 
@@ -38,8 +40,7 @@ function subjectsOf(output: Output, { origin, scope, traceId, spanId, endTime }:
   const { text, responseId, callId, deliveredSha256 } = output;
   const record = `record ${traceId} ${spanId} ${origin.service} ${output.context().conversation} ${endTime}`;
   if (text === undefined) return [{ name: `${record} ${output.source}` }];
-  const trimmed = text.value.trim();
-  const digest = trimmed.length === text.value.length ? text.sha256 : new Text(trimmed).sha256;
+  const digest = hash("sha256", essenceOf(text.value));
   const content = deliveredSha256 ? `${digest} delivered ${deliveredSha256}` : digest;
 
   const subjects: Subjects = [{ name: `${traceId ? `trace ${traceId}` : record} ${content}` }];
@@ -51,6 +52,17 @@ function subjectsOf(output: Output, { origin, scope, traceId, spanId, endTime }:
   }
   if (callId) subjects.push({ name: `call ${callId} ${content}`, witness: output.source });
   return subjects;
+}
+
+/** Frameworks rewrite their copies: they join an answer's blocks with other spacing, or write its JSON out again. */
+function essenceOf(text: string): string {
+  const parsed = /^\s*[[{]/.test(text) && parseJson(text, { depth: 64, values: 100_000, quoteLongIntegers: true });
+  const written = parsed && !parsed.fault ? JSON.stringify(parsed.value, withSortedKeys) : text;
+  return written.replaceAll(/\s+/g, "");
+}
+
+function withSortedKeys(_key: string, value: unknown): unknown {
+  return isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
 }
 
 /** The `input` of a replay case for these detectors. */

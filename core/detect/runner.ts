@@ -73,7 +73,7 @@ export class Runner {
   }
 }
 
-/** A result for a span's answer without text. */
+/** A result for an answer without text. */
 interface Absence {
   inspected: Inspected;
   instance: DetectorInstance;
@@ -164,8 +164,8 @@ class Run {
     const { source } = inspected;
     const result = resultOf(instance, seen, source, assessment);
     inspected.results.push(result);
-    const isSpanAnswer = source.kind === "span" && seen.kind === "output" && seen.channel === "text";
-    if (isSpanAnswer && result.verdict.reason_code === "content_not_captured") {
+    const isAnswer = seen.kind === "output" && seen.channel === "text";
+    if (isAnswer && result.verdict.reason_code === "content_not_captured") {
       inspected.isOpen = true;
       // A copy, which does not keep the request in memory.
       const { context } = result;
@@ -180,7 +180,7 @@ class Run {
     if (source.kind === "log" && this.#fromLogs.length < REMEMBERED_IDS) this.#fromLogs.push(sighting);
   }
 
-  /** A span without text takes the outcome of its text, if that was judged from another record. */
+  /** A record without text takes the outcome of its text, if that was judged from another record. */
   #settle({ inspected, instance, result, output }: Absence): void {
     const sightings = [...this.#shared.logSightings.of(result), ...this.#sightings.of(result)];
     const hasAll = new Set(sightings.map(({ sha256 }) => sha256)).size >= inspected.choices;

@@ -54,7 +54,7 @@ function mayShareResponse(seen: Sighting, call: Source): boolean {
 }
 
 /**
- * Many libraries put a call's text in a log record, or on a second span, and leave the call's own span without any.
+ * Many libraries put a call's text in a log record, or on a second span, and leave the call's own span without any, or the reverse.
  * This finds what was made of that text. A miss is safe: the span then stays "not inspected".
  */
 export class Sightings {
@@ -65,17 +65,19 @@ export class Sightings {
   }
 
   add(sighting: Sighting): void {
-    if (sighting.kind === "log" && sighting.spanId) this.#add(sighting.spanId, sighting);
+    if (sighting.spanId) this.#add(sighting.spanId, sighting);
     if (sighting.response) this.#add(sighting.response, sighting);
   }
 
   /** The sightings of the same call as a result without text. */
   of({ source, context, detector }: Result): Sighting[] {
     const bySpan = this.#byCall.get(source.spanId) ?? [];
-    const byResponse = this.#byCall.get(context.response ?? "") ?? [];
+    const byResponse = (source.kind === "span" && this.#byCall.get(context.response ?? "")) || [];
     if (Math.max(bySpan.length, byResponse.length) > MOST_OUTPUTS_OF_A_CALL) return [];
     const found = [
-      ...bySpan.filter(({ traceId, spanId }) => traceId === source.traceId && spanId === source.spanId),
+      ...bySpan.filter(
+        ({ kind, traceId, spanId }) => kind !== source.kind && traceId === source.traceId && spanId === source.spanId,
+      ),
       ...byResponse.filter((seen) => mayShareResponse(seen, source)),
     ];
     return found.filter((sighting) => sighting.detector === detector && sighting.tenant === source.origin.tenant);
