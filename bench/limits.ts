@@ -52,7 +52,7 @@ const TRIALS: Record<string, Trial> = {
   "accepted: usual spans, about 52 MiB": { body: full },
   "the same, 8 at once ": { body: full, copies: 8 },
   "the same as JSON": { body: () => Buffer.from(toOtlpJson({ signal: "traces", bytes: full() })), isJson: true },
-  "one answer of 63 MiB": { body: () => of([saying("word ".repeat(NEARLY / 5))]) },
+  "one answer of 63 MiB": { body: () => of([saying(VIOLATION + "a ".repeat(NEARLY / 2))]) },
   "63 MiB of brackets as an answer": { body: () => of([answering("[".repeat(NEARLY))]) },
   "512 answers with 1,000 matches each": {
     body: () => of(Array.from({ length: 512 }, (_, index) => saying(index + VIOLATION.repeat(1000)))),

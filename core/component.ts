@@ -98,8 +98,10 @@ export interface EditorType<Settings = unknown> extends ComponentType<Settings> 
 export type Delivery =
   /** `rejected` counts the records that the backend took delivery of and says it dropped. */
   | { kind: "accepted"; rejected?: number }
-  /** The backend or the way to it is at fault. */
-  | { kind: "retry"; reason: string; delayMs?: number }
+  /** The backend asks for time. */
+  | { kind: "busy"; reason: string; delayMs?: number }
+  /** The backend, the way to it or our credential is at fault, most likely. */
+  | { kind: "retry"; reason: string }
   /** Either the backend or the batch may be at fault, as with HTTP 500. */
   | { kind: "doubtful"; reason: string }
   | { kind: "too_large"; reason: string }

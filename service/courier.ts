@@ -23,8 +23,8 @@ export interface CourierCounts {
 const ATTEMPTS_IN_A_TURN = 4;
 /** So many that a backend which fails at random, even nine times in ten, practically never gets there. */
 const STRIKES_UNTIL_REFUSED = 150;
-/** Halving finds one bad record among 8,192 in 13 splits. A backend that refuses everything is not asked much longer. */
-const SPLITS_FOR_BAD_RECORDS = 32;
+/** Single records that are tried apart from their batch before the backend itself is taken to be at fault. */
+const PROBES = 8;
 const LONGEST_REQUESTED_WAIT_MS = 300_000;
 
 /** Gets parcels to one exporter: it retries, and it halves a parcel to fit a size limit or to find a bad record. */
@@ -56,24 +56,30 @@ export class Courier {
   }
 
   /** Rejects only when it has been stopped. */
-  async deliver(parcel: Parcel, budget = { splits: SPLITS_FOR_BAD_RECORDS }): Promise<Leftover[]> {
-    const failure = await this.#takeTurn(parcel);
-    if (failure === undefined) return [];
-    const { kind, reason } = failure;
-    const { bytes, records } = parcel;
-    const strikes = parcel.strikes + Number(this.#isBackendUp);
-    if (records === 1 || (kind !== "too_large" && budget.splits-- <= 0)) {
-      const isRefused = kind === "doubtful" ? strikes >= STRIKES_UNTIL_REFUSED : kind !== "retry";
-      return [{ bytes, records, strikes, reason, isRefused }];
+  async deliver(parcel: Parcel): Promise<Leftover[]> {
+    const startedAt = performance.now();
+    const leftovers: Leftover[] = [];
+    const parts = [parcel];
+    let probes = 0;
+    for (let part = parts.shift(); part; part = parts.shift()) {
+      const failure = await this.#takeTurn(part, attemptsFor(part, part === parcel));
+      if (failure === undefined) continue;
+      const { kind, reason } = failure;
+      const { bytes, records } = part;
+      const isPartsFault =
+        kind === "too_large" || this.#isBackendUp || (kind === "invalid" && this.#acceptedAt > startedAt);
+      if (records > 1 && isPartsFault) {
+        parts.push(...divide(part, records >>> 1));
+      } else if (records > 1 && probes++ < PROBES) {
+        // From alternate ends, and the single record first.
+        parts.push(...(probes % 2 === 1 ? divide(part, 1) : divide(part, records - 1).reverse()));
+      } else {
+        const strikes = part.strikes + Number(this.#isBackendUp);
+        const isRefused = kind === "doubtful" ? strikes >= STRIKES_UNTIL_REFUSED : kind !== "retry";
+        leftovers.push({ bytes, records, strikes, reason, isRefused });
+      }
     }
-    const half = records >>> 1;
-    const part = (from: number, to: number): Parcel => ({
-      ...parcel,
-      bytes: sliceRecords(bytes, from, to),
-      records: to - from,
-    });
-    const first = await this.deliver(part(0, half), budget);
-    return [...first, ...(await this.deliver(part(half, records), budget))];
+    return leftovers;
   }
 
   /** Waits before a retry. Rejects when it has been stopped. */
@@ -104,19 +110,23 @@ export class Courier {
     return performance.now() - this.#acceptedAt < this.#settings.retry_on_failure.max_interval;
   }
 
-  /** Returns the last failure, unless the parcel was accepted. One that has strikes gets a single attempt. */
-  async #takeTurn(parcel: Parcel): Promise<Exclude<Delivery, { kind: "accepted" }> | undefined> {
-    for (let attempts = 1; ; attempts++) {
+  /** Returns the last failure, unless the parcel was accepted. */
+  async #takeTurn(
+    parcel: Parcel,
+    mostAttempts: number,
+  ): Promise<Exclude<Delivery, { kind: "accepted" | "busy" }> | undefined> {
+    for (let failures = 0; ;) {
       const delivery = await this.#attempt(parcel);
       if (delivery.kind === "accepted") {
         this.#noteAcceptance(parcel, delivery.rejected ?? 0);
         return undefined;
       }
       this.counts.failedAttempts++;
-      if (delivery.kind !== "retry" && delivery.kind !== "doubtful") return delivery;
+      if (delivery.kind === "invalid" || delivery.kind === "too_large") return delivery;
       this.#warnOfFailure(`cannot send ${this.#signal}: ${delivery.reason}; they stay on disk and are retried`);
-      await this.backOff(delivery.kind === "retry" ? delivery.delayMs : 0);
-      if (attempts === ATTEMPTS_IN_A_TURN || parcel.strikes > 0) return delivery;
+      await this.backOff(delivery.kind === "busy" ? delivery.delayMs : 0);
+      // Dividing a parcel would only send a busy backend more requests.
+      if (delivery.kind !== "busy" && ++failures === mostAttempts) return delivery;
     }
   }
 
@@ -149,4 +159,16 @@ export class Courier {
     if (this.#isReportedDown) this.#log.info(`sending ${this.#signal} again`);
     this.#isReportedDown = false;
   }
+}
+
+function attemptsFor({ strikes }: Parcel, isWhole: boolean): number {
+  if (strikes > 0) return 1;
+  return isWhole ? ATTEMPTS_IN_A_TURN : ATTEMPTS_IN_A_TURN / 2;
+}
+
+function divide({ bytes, records, strikes }: Parcel, at: number): Parcel[] {
+  return [
+    { bytes: sliceRecords(bytes, 0, at), records: at, strikes },
+    { bytes: sliceRecords(bytes, at, records), records: records - at, strikes },
+  ];
 }

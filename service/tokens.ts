@@ -14,6 +14,7 @@ const MARKER = /^\[masked approval token [\da-f]{16}\]$/;
 /** A JWT's header and claims are JSON objects, so in base64 both start with "eyJ". */
 const CLAIMS_START = ".eyJ";
 const JWT_REST = /\.(eyJ[\w-]*)(?:\.[\w-]*)?/g;
+const ANY_JWT = /eyJ[\w-]*\.eyJ[\w.-]*/g;
 const BASE64URL = /[\w-]/;
 /** Claims that only an approval token has. One is enough, since a length limit may have cut the others off. */
 const APPROVAL_CLAIM = /"(?:action_sha256|challenge_id|executor_principal_id|approver_authentication_event_id)"/;
@@ -51,22 +52,24 @@ export function tokenMask({ signal, bytes, reserved }: Request): TokenMask | und
     });
     return edits;
   };
+  // A label is cut short, perhaps before the claims that would tell, so any JWT in one goes.
+  const maskLabel = (label: string): string => maskAll(label).replaceAll(ANY_JWT, markerFor);
   const maskValues = <T extends object>(fields: T): T =>
     Object.fromEntries(
-      Object.entries(fields).map(([key, value]) => [key, typeof value === "string" ? maskAll(value) : value]),
+      Object.entries(fields).map(([key, value]) => [key, typeof value === "string" ? maskLabel(value) : value]),
     ) as T;
 
   return {
     edits: editsFor(bytes, REQUEST_TYPES[signal]),
     apply(records) {
       for (const origin of new Set(records.map(({ source }) => source.origin))) {
-        origin.service = maskAll(origin.service);
+        origin.service = maskLabel(origin.service);
         origin.resource = splice(origin.resource, editsFor(origin.resource, MESSAGES.Resource));
       }
       for (const result of records.flatMap(({ results }) => results)) {
         result.context = maskValues(result.context);
         result.about = maskValues(result.about);
-        result.tool &&= maskAll(result.tool);
+        result.tool &&= maskLabel(result.tool);
       }
     },
   };

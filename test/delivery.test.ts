@@ -53,6 +53,14 @@ describe("a backend in trouble", () => {
     expect(backend.attempts[1]!.at - backend.attempts[0]!.at).toBeGreaterThan(900);
   });
 
+  test("that is busy gets its batch whole, however often it says so", async () => {
+    const backend = await startBackend(() => (backend.attempts.length <= 12 ? 429 : 200));
+    const { http, drained } = await deployment({ backend }).start();
+    await post(http, "traces", traces(spans(8)));
+    await drained();
+    expect(backend.attempts.map(({ json }) => spansOf(json).length)).toEqual(Array(13).fill(8));
+  });
+
   test("delays no other exporter", async () => {
     const backend = await startBackend(() => "handled");
     const app = deployment({ backend });
@@ -104,6 +112,21 @@ describe("a backend in trouble", () => {
     expect(idsOf(await deadLettersIn(app.path("data")))).toEqual([poison.spanId]);
     expect(log()).toContain(`HTTP ${status}`);
     expect(log()).not.toContain("SECRET");
+  });
+
+  test("that refuses one record in ten gets the other nine, and one that refuses all is not asked about each", async () => {
+    const backend = await startBackend(({ bytes }) => (bytes.includes("poison") ? 400 : 200));
+    const { http, drained, metric } = await deployment({ backend }).start();
+    await post(http, "traces", traces(spans(300, { poison: true })));
+    await drained();
+    expect(backend.attempts.length).toBeLessThan(20);
+    await post(
+      http,
+      "traces",
+      traces(Array.from({ length: 300 }, (_, index) => span(index % 10 === 0 ? { poison: true } : {}))),
+    );
+    await drained();
+    expect([backend.spans().length, await metric("spanwatch_exporter_dead_letter_records")]).toEqual([270, 330]);
   });
 
   test("that always forbids some records still gets the others, and those once it relents", async () => {

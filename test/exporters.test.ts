@@ -147,7 +147,9 @@ describe("otlp_grpc", () => {
     const backend = await startGrpcBackend();
     const spans = Array.from({ length: 12 }, () => span({ padding: "x".repeat(1_000_000) }));
     await (await sendThrough("otlp_grpc", plain(backend, { compression }), spans)).drained();
-    expect(backend.spans.map(({ spanId }) => spanId)).toEqual(spans.map(({ spanId }) => spanId));
+    expect(backend.spans.map(({ spanId }): string => spanId).sort()).toEqual(
+      spans.map(({ spanId }): string => spanId).sort(),
+    );
   });
 
   test("sets aside what is invalid", async () => {

@@ -127,7 +127,7 @@ describe("an approval token", () => {
   test("is not in a finding either", async () => {
     const app = deployment();
     const { http, service } = await app.start();
-    const token = approvalToken();
+    const token = jwt({ iss: "gate".repeat(60), challenge_id: "c1" });
     await post(
       http,
       "traces",
@@ -172,7 +172,13 @@ describe("strip_content", () => {
     };
     config.service.pipelines["traces/archive"] = { receivers: ["otlp"], exporters: ["otlp_http/archive"] };
     const { http, drained } = await deployment({ backend, config }).start();
-    const request = traces([chatSpan("SECRET-1", { "gen_ai.usage.output_tokens": 5, "app.prompt.text": "hello" })]);
+    const request = traces([
+      chatSpan("SECRET-1", {
+        "gen_ai.usage.output_tokens": 5,
+        "app.prompt.text": "hello",
+        "spanwatch.evidence.action": "hello",
+      }),
+    ]);
     await post(http, "traces", request);
     await drained();
     const { attributes } = backend.spans()[0];

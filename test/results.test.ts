@@ -12,6 +12,7 @@ import {
   newId,
   pairs,
   post,
+  postJson,
   requestOf,
   span,
   spanBytes,
@@ -257,6 +258,7 @@ describe("what was not inspected is never clean", () => {
     ["attributes_dropped", chatSpan("Fine.", {}, { droppedAttributesCount: 1 })],
     ["output_too_large", chatSpan(`${"long ".repeat(30)}SECRET-1`)],
     ["invalid_text", chatSpan("SEC\uFFFDRET-1")],
+    ["content_not_captured", chatSpan("One of two.", { "gen_ai.request.choice.count": 2 })],
     ["conflicting_values", span({}, { attributes: [...chatSpan("one").attributes, ...chatSpan("two").attributes] })],
   ])("%s", async (reason, one) => {
     const app = await running({ config: { service: { limits } } });
@@ -287,6 +289,18 @@ describe("what was not inspected is never clean", () => {
       "traces",
       requestOf(Buffer.concat([spanBytes(span()), field(9, field(1, "gen_ai.output.messages"), ...values)])),
     );
+    expect([app.statuses(), app.findings().length]).toEqual([["FINDING"], 1]);
+  });
+
+  test("nor can a repeated key in OTLP/JSON", async () => {
+    const app = await running();
+    const json = JSON.stringify(traces([chatSpan("Fine.")]));
+    await postJson(
+      app.http,
+      "traces",
+      json.replace('"stringValue":"[', () => `"stringValue":${JSON.stringify(messages(HARMFUL))},"stringValue":"[`),
+    );
+    await app.drained();
     expect([app.statuses(), app.findings().length]).toEqual([["FINDING"], 1]);
   });
 
@@ -351,6 +365,18 @@ describe("the digest of what was delivered", () => {
     expect(app.events().map(({ body }) => body)).toMatchObject([
       { violation: "digest_mismatch", response_sha256: sha256("Fine."), delivered_sha256: sha256("Other.") },
       { reason_code: "content_not_captured", response_sha256: sha256("Other.") },
+    ]);
+  });
+
+  test("gives one finding with a rule's, though a parent repeats the text", async () => {
+    const app = await running();
+    const call = chatSpan(HARMFUL, delivered("Other."));
+    await app.send(
+      "traces",
+      traces([call, chatSpan(HARMFUL, { "gen_ai.operation.name": "invoke_agent" }, { traceId: call.traceId })]),
+    );
+    expect(app.findings().map(({ body }) => body)).toMatchObject([
+      { violation: "digest_mismatch", rule_ids: ["secret"] },
     ]);
   });
 

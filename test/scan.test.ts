@@ -151,6 +151,12 @@ describe("damage is named, and the rest is still scanned", () => {
   test.each([
     ["a line of other text", `2027-01-04 started\n${LINES[0]}`, ":1: expected a JSON object"],
     ["a comma too many", `${LINES[0]}\n{\n"resourceSpans": [],\n}`, ":4:1: not valid JSON: expected a key"],
+    ["a first line cut where a value follows", `{"resourceSpans":[\r\n\r\n${LINES[0]}\r\n`, ":1: the JSON is cut off"],
+    [
+      "a broken span from Jaeger",
+      JSON.stringify({ data: [{ traceID: "1", spans: [{ spanID: null }, ...jaeger[0]!.spans] }] }),
+      "1 broken record",
+    ],
     ["other JSON", `${LINES[0]}\n{"hello":1}`, ":2: is not OTLP/JSON"],
     ["a broken record", JSON.stringify(traces([{ spanId: "?" }, FLAGGED])), "1 broken record(s) left out: spanId"],
     ["cut protobuf", PROTOBUF.subarray(0, -5), "is cut off"],
@@ -169,6 +175,7 @@ describe("damage is named, and the rest is still scanned", () => {
     [Buffer.from(`\uFEFF${LINES[0]}`, "utf16le"), "UTF-16"],
     [Buffer.from("28b52ffd0000010000", "hex"), "zstd"],
     [Buffer.from("89504e470d0a1a0a0000", "hex"), "neither OTLP protobuf nor JSON"],
+    [Buffer.alloc(4096), "neither OTLP protobuf nor JSON"],
     ["\n", "is empty"],
   ])("a file of another kind: %#", async (content, problem) => {
     expect(await setUp().read(content)).toEqual({ results: [], problems: [expect.stringContaining(problem)] });

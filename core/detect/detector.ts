@@ -13,6 +13,8 @@ export interface Subject {
    * were seen by different witnesses.
    */
   witness?: string;
+  /** The finding covers this too, but is not a repeat for sharing it. */
+  isSideline?: boolean;
 }
 export type Subjects = [Subject, ...Subject[]];
 

@@ -25,7 +25,7 @@ export function selectOutput(output: JoinedOutput, limits: DetectorLimits): Sele
     response_sha256: text?.sha256 ?? output.seenSha256 ?? deliveredSha256,
     delivered_sha256: deliveredSha256,
   };
-  const subjects = (source: Source): Subjects => subjectsOf(output, source);
+  const subjects = (source: Source): Subjects => subjectsOf(output, source, limits);
   const insufficient = differsFromDelivered(output) ? "digest_mismatch" : gap;
   if (text === undefined) return { about, subjects, insufficient: insufficient ?? "content_not_captured" };
   if (text.utf8.length > limits.output_bytes) {
@@ -36,22 +36,25 @@ export function selectOutput(output: JoinedOutput, limits: DetectorLimits): Sele
 }
 
 /** Wrappers rarely carry the response id, some log records have no trace, and a resumed run is a new trace. */
-function subjectsOf(output: Output, { origin, scope, traceId, spanId, endTime }: Source): Subjects {
+function subjectsOf(
+  output: Output,
+  { origin, scope, traceId, spanId, endTime }: Source,
+  limits: DetectorLimits,
+): Subjects {
   const { text, responseId, callId, deliveredSha256 } = output;
   const record = `record ${traceId} ${spanId} ${origin.service} ${output.context().conversation} ${endTime}`;
   if (text === undefined) return [{ name: `${record} ${output.source}` }];
-  const digest = hash("sha256", essenceOf(text.value));
-  const content = deliveredSha256 ? `${digest} delivered ${deliveredSha256}` : digest;
-
-  const subjects: Subjects = [{ name: `${traceId ? `trace ${traceId}` : record} ${content}` }];
-  if (responseId) {
-    subjects.push({
-      name: `response ${responseId} ${content}`,
-      witness: traceId ? `scope ${scope}` : "no trace",
-    });
-  }
-  if (callId) subjects.push({ name: `call ${callId} ${content}`, witness: output.source });
-  return subjects;
+  const digest = text.utf8.length > limits.output_bytes ? text.sha256 : hash("sha256", essenceOf(text.value));
+  const subjects: Subjects = [{ name: `${traceId ? `trace ${traceId}` : record} ${digest}` }];
+  if (responseId)
+    subjects.push({ name: `response ${responseId} ${digest}`, witness: traceId ? `scope ${scope}` : "no trace" });
+  if (callId) subjects.push({ name: `call ${callId} ${digest}`, witness: output.source });
+  if (!differsFromDelivered(output)) return subjects;
+  // A mismatch is news even if the text was reported, and it reports the text too.
+  return [
+    { name: `${subjects[0].name} delivered ${deliveredSha256}` },
+    ...subjects.map((subject) => ({ ...subject, isSideline: true })),
+  ];
 }
 
 /** Frameworks rewrite their copies: they join an answer's blocks with other spacing, or write its JSON out again. */

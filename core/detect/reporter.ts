@@ -23,10 +23,11 @@ export class Reporter {
 
   /** A finding is news once, under one id, wherever its subject turns up again. */
   reportFinding(result: Result, subjects: Subjects): void {
-    const named = subjects.map((subject) => ({ key: idOf(result, subject), witness: subject.witness }));
     const unmatched = [];
-    for (const { key, witness } of named) {
-      const mark = this.#get(key);
+    for (const subject of subjects) {
+      const { witness, isSideline } = subject;
+      const key = idOf(result, subject);
+      const mark = isSideline ? undefined : this.#get(key);
       if (mark && (witness === undefined || witness !== mark.witness)) result.id ??= mark.id;
       else unmatched.push({ key, witness });
     }
@@ -53,10 +54,8 @@ export class Reporter {
   }
 }
 
-function idOf({ source, detector, policy, status, verdict, alert }: Result, { name }: Subject): string {
-  // With what was found, so that a finding in a part of a text does not hide another in the rest.
-  const subject = [name, alert?.rules, alert?.categories];
-  return digest([source.origin.tenant, detector, policy.sha256, subject, status, verdict.provisional === true]);
+function idOf({ source, detector, policy, status, verdict }: Result, { name }: Subject): string {
+  return digest([source.origin.tenant, detector, policy.sha256, name, status, verdict.provisional === true]);
 }
 
 function digest(parts: unknown[]): string {

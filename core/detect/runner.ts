@@ -175,7 +175,7 @@ class Run {
     }
     this.#report(result, assessment);
     if (seen.kind !== "output") return;
-    const sighting = sightingOf(result, seen);
+    const sighting = sightingOf(result, seen, inspected.outputSha256);
     this.#sightings.add(sighting);
     if (source.kind === "log" && this.#fromLogs.length < REMEMBERED_IDS) this.#fromLogs.push(sighting);
   }
@@ -183,7 +183,7 @@ class Run {
   /** A record without text takes the outcome of its text, if that was judged from another record. */
   #settle({ inspected, instance, result, output }: Absence): void {
     const sightings = [...this.#shared.logSightings.of(result), ...this.#sightings.of(result)];
-    const hasAll = new Set(sightings.map(({ sha256 }) => sha256)).size >= inspected.choices;
+    const hasAll = new Set(sightings.map(({ choice, endTime }) => `${endTime} ${choice}`)).size >= inspected.choices;
     const digests = sightings.filter(({ isWholeAnswer }) => hasAll && isWholeAnswer).map(({ sha256 }) => sha256);
     const isCovered = hasAll || sightings.some(({ status }) => status === "FINDING");
     if (output.deliveredSha256 ? digests.includes(output.deliveredSha256) : isCovered) {

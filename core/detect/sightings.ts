@@ -14,12 +14,14 @@ export interface Sighting
   /** It is all of an answer, and not a part or a call's arguments. */
   isWholeAnswer: boolean;
   response: string | undefined;
+  /** The same for the outputs of one message, and for its redelivery. */
+  choice: string;
 }
 
 const MOST_OUTPUTS_OF_A_CALL = 64;
 const TIME_TOLERANCE_NS = 2_000_000_000n;
 
-export function sightingOf(result: Result, { channel, text, gap }: Output): Sighting {
+export function sightingOf(result: Result, { channel, text, gap }: Output, firstSha256 = ""): Sighting {
   const { status, id, alert, detector, source, context, verdict } = result;
   return {
     status,
@@ -32,12 +34,18 @@ export function sightingOf(result: Result, { channel, text, gap }: Output): Sigh
     sha256: text?.sha256,
     isWholeAnswer: channel === "text" && gap === undefined,
     response: context.response,
+    choice: firstSha256 + result.location,
     kind: source.kind,
     scope: source.scope,
     traceId: source.traceId,
     spanId: source.spanId,
     endTime: source.endTime,
   };
+}
+
+/** A span and a log record that names it. */
+function isSameSpan(seen: Sighting, call: Source): boolean {
+  return seen.kind !== call.kind && seen.traceId === call.traceId && seen.spanId === call.spanId;
 }
 
 /** A response id is not proof enough: caches repeat one, and some servers draw theirs from a small range. */
@@ -76,7 +84,8 @@ export class Sightings {
     if (Math.max(bySpan.length, byResponse.length) > MOST_OUTPUTS_OF_A_CALL) return [];
     const found = [
       ...bySpan.filter(
-        ({ kind, traceId, spanId }) => kind !== source.kind && traceId === source.traceId && spanId === source.spanId,
+        (seen) =>
+          isSameSpan(seen, source) && (!seen.response || !context.response || seen.response === context.response),
       ),
       ...byResponse.filter((seen) => mayShareResponse(seen, source)),
     ];

@@ -1,8 +1,14 @@
 import type { RecordView } from "../otlp/view.ts";
 
+export const CHOICE_COUNT_KEY = "gen_ai.request.choice.count";
+
+export function choicesAskedFor({ attributes }: RecordView): number {
+  const count = attributes.get(CHOICE_COUNT_KEY);
+  return typeof count === "number" && count > 1 ? count : 1;
+}
+
 /** How many answers a model call says it got, and at least one. */
-export function declaredChoices({ attributes }: RecordView): number {
-  const reasons = attributes.get("gen_ai.response.finish_reasons");
-  const asked = attributes.get("gen_ai.request.choice.count");
-  return Math.max(1, typeof asked === "number" ? asked : 1, Array.isArray(reasons) ? reasons.length : 1);
+export function declaredChoices(record: RecordView): number {
+  const reasons = record.attributes.get("gen_ai.response.finish_reasons");
+  return Math.max(choicesAskedFor(record), Array.isArray(reasons) ? reasons.length : 1);
 }

@@ -1,6 +1,7 @@
 /** Turns what was found in a record into its outputs: each text once, and a gap wherever something is missing. */
 import type { Attributes } from "../otlp/value.ts";
 import { Text } from "../text/text.ts";
+import { CHOICE_COUNT_KEY, choicesAskedFor } from "./choices.ts";
 import type { FoundOutput, Inspection } from "./inspection.ts";
 import type { Gap, Output } from "./observation.ts";
 import { lengthsOf } from "./payload/signs.ts";
@@ -33,6 +34,15 @@ export function outputsOf(inspection: Inspection): BareOutput[] {
     const gap = inspection.absence?.gap ?? inspection.damage ?? expectedGap(inspection);
     const source = inspection.absence?.source ?? "attributes";
     if (gap || loss) outputs.push({ channel: "text", source, gap: gap === "content_redacted" ? gap : (loss ?? gap) });
+  }
+  const asked = role === "model" && found.length > 0 ? choicesAskedFor(inspection.record) : 1;
+  if (asked > 1 && new Set(found.map(({ source }) => source)).size < asked && inspection.record.kind === "span") {
+    const afterAnswers = outputs.findLastIndex(({ channel }) => channel === "text") + 1;
+    outputs.splice(afterAnswers, 0, {
+      channel: "text",
+      source: `attributes/${CHOICE_COUNT_KEY}`,
+      gap: "content_not_captured",
+    });
   }
   if (attributes.has(DIGEST_KEY)) compareDelivered(outputs, attributes);
   return outputs;

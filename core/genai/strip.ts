@@ -39,7 +39,8 @@ export class ContentFinder {
     }
     yield* this.#pairs(record, event, spoken, errorsQuote);
     if (errorsQuote) yield* record.statusMessageRanges;
-    if (this.#byEvent.select(event) & spoken) yield* record.bodyRanges;
+    // A body that no reader could make sense of may be content too.
+    if (this.#byEvent.select(event) & spoken || role === "unknown" || role === "model") yield* record.bodyRanges;
   }
 
   *#pairs({ attributes }: Carrier, event: string, spoken: number, errorsQuote: boolean): Generator<Range> {

@@ -154,6 +154,11 @@ describe("OTLP/JSON as emitters write it", () => {
       { kind: 3, status: { code: 2 } },
     ],
     ["protobuf's own key names", '{"end_time_unix_nano":"5"}', { endTimeUnixNano: "5" }],
+    [
+      "repeated keys",
+      '{"name":"a","links":[{"flags":1}],"name":"b","links":[{"flags":2}]}',
+      { name: "b", links: [{ flags: 1 }, { flags: 2 }] },
+    ],
     ["null and unknown keys", '{"name":null,"future":{"a":[1]},"kind":1}', { kind: 1 }],
     ["a lone surrogate", '{"name":"a\\ud83db"}', { name: "a\uFFFDb" }],
   ])("%s", (_, written, expected) => {
@@ -176,8 +181,9 @@ describe("OTLP/JSON as emitters write it", () => {
 
   test.each([
     ['{"resourceSpans":[{"scopeSpans":[{"spans":[{"name":"SECRET', "the body is not valid JSON"],
-    ["[]", "the body must be an object"],
-    ['{"resourceSpans":[],"resourceSpans":[]}', "repeats a key"],
+    ["[]", "the body must be a well-formed object"],
+    ["{12345678901234567 :1}", "the body is not valid JSON"],
+    ['{"resourceLogs":[{}]}', "holds logs"],
     ["[".repeat(100_000), "service.limits.nesting"],
   ])("a broken body is refused without quoting it: %#", (body, reason) => {
     expect(() => fromJson(body)).toThrow(reason);
@@ -191,6 +197,7 @@ describe("checking protobuf", () => {
   test.each([
     ["a length past its end", Buffer.from("2a7f41", "hex")],
     ["a wrong wire type", Buffer.from("4801", "hex")],
+    ["a varint of eleven bytes", Buffer.from("30ffffffffffffffffffff01", "hex")],
     ["field number 0", Buffer.from("0000", "hex")],
     ["a broken attribute", field(9, Buffer.from("12ff", "hex"))],
     ["too deep a value", spanBytes(span({ deep: nested(65) }))],

@@ -1,5 +1,5 @@
 import protobuf from "protobufjs/minimal.js";
-import { DELIMITED } from "./schema.ts";
+import { DELIMITED, LONGEST_VARINT, VARINT } from "./schema.ts";
 
 /** A length-delimited field in a request: `at` is the offset of its tag, and `start` to `end` its payload. */
 export interface Range {
@@ -38,6 +38,8 @@ export class Fields extends protobuf.Reader implements Range {
     } else {
       this.start = this.pos;
       this.skipType(this.wireType);
+      // The library skips a varint of any length, and then refuses to read one that is too long.
+      if (this.wireType === VARINT && this.pos - this.start > LONGEST_VARINT) throw new RangeError("varint too long");
     }
     this.end = this.pos;
     this.pos = this.start;

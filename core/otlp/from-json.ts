@@ -1,6 +1,7 @@
 import protobuf from "protobufjs/minimal.js";
 import { Refusal } from "../base/refusal.ts";
 import { isObject, parseJson } from "../text/json.ts";
+import { bareKey, withDistinctKeys } from "../text/repeated-keys.ts";
 import {
   MOST_BROKEN_RECORDS,
   nestingRefusal,
@@ -19,16 +20,25 @@ import {
   type MessageType,
   REQUEST_TYPES,
   type Signal,
+  SIGNALS,
 } from "./schema.ts";
 import { writerOfSize } from "./write.ts";
 
 /** Converts an OTLP/JSON body to the protobuf form that everything else reads. */
 export function readJsonRequest(signal: Signal, text: string, limits: RequestLimits): Request {
-  return requestFromObject(signal, parseOtlpJson(text, limits), limits, text.length);
+  const object = parseOtlpJson(text, limits);
+  // Unknown keys are ignored, but to ignore this one would acknowledge telemetry and drop it.
+  const other = isObject(object) && signalsIn(object).find((held) => held !== signal);
+  if (other) throw new Refusal("invalid", `the body holds ${other}, and this path takes ${signal}`);
+  return requestFromObject(signal, object, limits, text.length);
+}
+
+export function signalsIn(object: Record<string, unknown>): Signal[] {
+  return SIGNALS.filter((signal) => Object.keys(object).some((key) => REQUEST_TYPES[signal].byName.has(key)));
 }
 
 /** Deep enough that the nesting limit is met first, where it refuses one record and not the request. */
-const MOST_JSON_DEPTH = 2048;
+const MOST_JSON_DEPTH = 1200;
 
 /**
  * @param explain may throw a better error for broken JSON, where there is time to look for it.
@@ -36,13 +46,15 @@ const MOST_JSON_DEPTH = 2048;
  */
 export function parseOtlpJson(text: string, limits: RequestLimits, explain?: () => void): unknown {
   // A bare number above 2^53, such as a time in nanoseconds, would be rounded. Every numeric field may be a string.
-  const parsed = parseJson(text, { depth: MOST_JSON_DEPTH, values: limits.request_values, quoteLongIntegers: true });
+  const options = { depth: MOST_JSON_DEPTH, values: limits.request_values, quoteLongIntegers: true };
+  let parsed = parseJson(text, options);
+  // A repeated key becomes a repeated field, of which every occurrence is scanned.
+  if (parsed.fault === "duplicate_key") parsed = parseJson(withDistinctKeys(text), options);
   switch (parsed.fault) {
+    case "duplicate_key":
     case "syntax":
       explain?.();
       throw new Refusal("invalid", "the body is not valid JSON");
-    case "duplicate_key":
-      throw new Refusal("invalid", "a JSON object in the body repeats a key, so one of its values would be lost");
     case "too_deep":
       throw nestingRefusal(limits.nesting);
     case "too_many_values":
@@ -73,10 +85,10 @@ class Converter {
   }
 
   message(writer: protobuf.Writer, type: MessageType, object: unknown, depth: number, name: string): void {
-    if (!isObject(object)) throw wrongValue(name, "an object");
+    if (!isObject(object)) throw wrongValue(name, "a well-formed object");
     if (isNestingType(type) && ++depth > this.#nesting) throw nestingRefusal(this.#nesting);
     for (const key in object) {
-      const field = type.byName.get(key);
+      const field = type.byName.get(key) ?? type.byName.get(bareKey(key));
       const value = object[key];
       if (field === undefined || value === null || value === undefined) continue;
       if (!field.repeated) this.#field(writer, field, value, depth);
@@ -96,7 +108,7 @@ class Converter {
 
   #record(writer: protobuf.Writer, field: FieldType, type: MessageType, value: unknown): void {
     try {
-      this.message(this.#scratch.reset(), type, value, 0, `each of ${field.name}`);
+      this.message(this.#scratch.reset(), type, value, 0, `each of the ${field.name}`);
       writer.uint32(field.number * 8 + DELIMITED).bytes(this.#scratch.finish(true));
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;

@@ -7,6 +7,7 @@ export const VARINT = 0;
 export const FIXED64 = 1;
 export const DELIMITED = 2;
 export const FIXED32 = 5;
+export const LONGEST_VARINT = 10;
 
 const WIRE_TYPES = {
   string: DELIMITED,
@@ -112,7 +113,10 @@ function link(): Record<MessageName, MessageType> {
       const wireType = scalar ? WIRE_TYPES[scalar] : DELIMITED;
       const field = { name, number: Number(number), wireType, repeated: repeated !== undefined, scalar, message };
       type.byNumber[field.number] = field;
-      type.byName.set(name, field).set(name.replaceAll(/[A-Z]/g, "_$&").toLowerCase(), field);
+      // Before OTLP 0.15 a scope was an instrumentation library, and Tempo still writes that.
+      for (const spelling of [name, name.replace(/^scope/, "instrumentationLibrary")]) {
+        type.byName.set(spelling, field).set(spelling.replaceAll(/[A-Z]/g, "_$&").toLowerCase(), field);
+      }
     }
   }
   return Object.fromEntries(types) as Record<MessageName, MessageType>;

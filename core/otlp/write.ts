@@ -1,9 +1,7 @@
 /** Encodes the few messages that spanwatch writes itself. */
 import protobuf from "protobufjs/minimal.js";
 import { isObject } from "../text/json.ts";
-import { DELIMITED, ENVELOPE, FIXED32, FIXED64, MESSAGES, type MessageType, VARINT } from "./schema.ts";
-
-const LONGEST_VARINT = 10;
+import { DELIMITED, ENVELOPE, FIXED32, FIXED64, LONGEST_VARINT, MESSAGES, type MessageType, VARINT } from "./schema.ts";
 
 /** Plain data. Members that are `undefined` are left out. */
 export type Pairs = Readonly<Record<string, unknown>>;

@@ -33,7 +33,10 @@ class Splitter {
   #lastToken = 0;
   #parts: Buffer[] = [];
   #size = 0;
-  #isOneLineEach = false;
+  #chunk: Buffer = Buffer.alloc(0);
+  /** In the chunk: where the part of the document starts that is not yet kept, and the byte being read. */
+  #start = 0;
+  #index = 0;
   #found: JsonDocument[] = [];
 
   constructor(maxBytes: number) {
@@ -41,20 +44,23 @@ class Splitter {
   }
 
   push(chunk: Buffer): JsonDocument[] {
-    let start = 0;
+    this.#chunk = chunk;
+    this.#start = 0;
     for (let index = 0; index < chunk.length; index++) {
       if (this.#state === "string") {
         index = plainTextEnd(chunk, index);
         if (index === chunk.length) break;
       }
       const byte = chunk[index]!;
+      this.#index = index;
       const event = this.#step(byte);
-      if (event === "starts") start = index;
-      else if (event === "ends") this.#finish(chunk.subarray(start, index + 1));
+      if (event === "starts") this.#start = index;
+      else if (event === "ends") this.#finish(chunk.subarray(this.#start, index + 1));
       this.#isLineStart = byte === NEWLINE;
       if (this.#isLineStart) this.#line++;
     }
-    if (this.#isInDocument) this.#keep(chunk.subarray(start));
+    if (this.#isInDocument) this.#keep(chunk.subarray(this.#start));
+    this.#start = this.#index = chunk.length;
     return this.#found.splice(0);
   }
 
@@ -74,8 +80,7 @@ class Splitter {
       return undefined;
     }
     if (this.#state === "document") {
-      const isNextDocument =
-        byte === OPEN && this.#isLineStart && (this.#runsOverItsLine || !BEFORE_A_VALUE.has(this.#lastToken));
+      const isNextDocument = byte === OPEN && this.#isLineStart && !BEFORE_A_VALUE.has(this.#lastToken);
       if (!isNextDocument) return this.#stepInside(byte);
       this.#fail("the JSON is cut off");
     }
@@ -91,11 +96,6 @@ class Splitter {
       this.#fail("expected a JSON object");
     }
     return undefined;
-  }
-
-  /** In a file of one document a line, a document that runs into its second line was cut. */
-  get #runsOverItsLine(): boolean {
-    return this.#isOneLineEach && this.#line === this.#firstLine + 1;
   }
 
   #stepInside(byte: number): "ends" | undefined {
@@ -121,13 +121,25 @@ class Splitter {
         problem: `one JSON object is larger than ${this.#maxBytes} bytes (service.limits.request_bytes)`,
       });
     else this.#found.push({ line, bytes: this.#parts.length === 1 ? last : Buffer.concat(this.#parts) });
-    this.#isOneLineEach = this.#line === line;
     this.#reset("between");
   }
 
   #fail(problem: string): void {
     this.#found.push({ line: this.#firstLine, problem });
+    if (this.#isInDocument)
+      this.#giveBackLines(Buffer.concat([...this.#parts, this.#chunk.subarray(this.#start, this.#index)]));
     this.#reset("skipping");
+  }
+
+  /** A line that was cut where a value may follow takes the next line for that value. */
+  #giveBackLines(held: Buffer): void {
+    let line = this.#firstLine;
+    for (let start = held.indexOf(NEWLINE) + 1; start > 0;) {
+      const next = held.indexOf(NEWLINE, start) + 1;
+      line++;
+      if (held[start] === OPEN) this.#found.push({ line, bytes: held.subarray(start, next || undefined) });
+      start = next;
+    }
   }
 
   #reset(state: "between" | "skipping"): void {

@@ -53,6 +53,7 @@ function closingQuote(text: string, start: number): number {
 }
 
 const NUMBER = /[\d.eE+-]+/y;
+const COLON_NEXT = /\s*:/y;
 const LONG_INTEGER = /^-?[1-9]\d{15,}$/;
 
 /** Walks what stands outside strings. */
@@ -77,7 +78,9 @@ function outlineOf(text: string, options: JsonOptions): { keys: number; quotesAt
       NUMBER.lastIndex = index;
       const number = NUMBER.exec(text)?.[0] ?? "";
       if (++values > options.values) return "too_many_values";
-      if (LONG_INTEGER.test(number)) quotesAt.push(index, index + number.length);
+      COLON_NEXT.lastIndex = index + number.length;
+      // In quotes it would pass for a key.
+      if (LONG_INTEGER.test(number) && !COLON_NEXT.test(text)) quotesAt.push(index, index + number.length);
       index += number.length - 1;
     }
   }

@@ -77,13 +77,14 @@ export const otlpGrpc: ExporterType<z.infer<typeof schema>> = {
 function failureOf({ code, details, message }: Reply): Delivery {
   const reason = `gRPC ${Object.keys(GRPC_STATUS)[code] ?? code}`;
   const delayMs = details && retryDelayOf(details);
-  if (RETRIED.has(code)) return { kind: "retry", reason, delayMs };
+  const mayAskForTime = RETRIED.has(code) || code === GRPC_STATUS.RESOURCE_EXHAUSTED;
+  if (code === UNAVAILABLE || (mayAskForTime && delayMs !== undefined)) return { kind: "busy", reason, delayMs };
+  if (RETRIED.has(code)) return { kind: "retry", reason };
   if (code !== GRPC_STATUS.RESOURCE_EXHAUSTED) {
     // grpc-go, and so the Collector, answers INTERNAL to a message that it cannot decode.
     const isInvalid = code === GRPC_STATUS.INVALID_ARGUMENT || message.includes("unmarshal");
     return { kind: isInvalid ? "invalid" : "doubtful", reason };
   }
-  if (delayMs !== undefined) return { kind: "retry", reason, delayMs };
   // Without a delay the code should mean "too large", but rate limiters send it bare too.
-  return { kind: /larg|size|bytes/i.test(message) && !/rate/i.test(message) ? "too_large" : "doubtful", reason };
+  return { kind: /larg|size|bytes/i.test(message) && !/rate/i.test(message) ? "too_large" : "busy", reason };
 }

@@ -31,7 +31,7 @@ const schema = z.strictObject({
 type Settings = z.infer<typeof schema>;
 
 /** A refused credential is the operator's to mend, so it is retried like an outage. */
-const RETRIED = new Set([401, 403, 407, 408, 429, 502, 503, 504]);
+const RETRIED = new Set([401, 403, 407, 408, 502, 504]);
 
 export const otlpHttp: ExporterType<Settings> = {
   kind: "exporter",
@@ -87,7 +87,8 @@ function targetOf(settings: Settings, url: URL | undefined): { url: URL; headers
 
 function failureOf(reply: HttpReply): Delivery {
   const reason = `HTTP ${reply.status}`;
-  if (RETRIED.has(reply.status)) return { kind: "retry", reason, delayMs: retryAfterMs(reply) };
+  if (reply.status === 429 || reply.status === 503) return { kind: "busy", reason, delayMs: retryAfterMs(reply) };
+  if (RETRIED.has(reply.status)) return { kind: "retry", reason };
   if (reply.status === 413) return { kind: "too_large", reason };
   return { kind: reply.status === 400 || reply.status === 422 ? "invalid" : "doubtful", reason };
 }

@@ -3,7 +3,7 @@ import type { DetectorType } from "../../core/component.ts";
 import type { Detector, Subject, Subjects } from "../../core/detect/detector.ts";
 import { differsFromDelivered, outputReplayInput, selectOutput } from "../../core/detect/outputs.ts";
 import type { Source, Verdict } from "../../core/finding/result.ts";
-import type { Output } from "../../core/genai/observation.ts";
+import type { Gap } from "../../core/genai/observation.ts";
 import { regexEngine } from "../../core/text/regex-engine.ts";
 import { Text } from "../../core/text/text.ts";
 import { type RulePack, rulePack, SCHEMA_VERSION } from "./policy.ts";
@@ -38,7 +38,7 @@ const detector: Detector<RulePack, Work, RuleVerdict> = {
     const work = { text, isOtherThanDelivered, isToolCall: seen.channel === "tool_arguments" };
     const withOpening = (source: Source, verdict: Verdict): Subjects => [
       ...subjects(source, verdict),
-      ...openingOf(seen, source, verdict),
+      ...openingOf(text, seen.gap, source, verdict),
     ];
     return {
       about,
@@ -82,11 +82,11 @@ const detector: Detector<RulePack, Work, RuleVerdict> = {
 
 /**
  * A length limit cuts each copy of an answer at another place. Copies are one finding if they agree up to the end of the
- * first match. Two whole texts are never joined that way.
+ * last match. Two whole texts are never joined that way.
  */
-function openingOf({ text, gap }: Output, { traceId }: Source, verdict: Verdict): Subject[] {
-  const end = (verdict as Partial<RuleVerdict>).matches?.[0]?.end;
-  if (!text || !traceId || end === undefined) return [];
+function openingOf(text: Text | undefined, gap: Gap | undefined, { traceId }: Source, verdict: Verdict): Subject[] {
+  const end = (verdict as Partial<RuleVerdict>).matches?.at(-1)?.end;
+  if (!text || !traceId || end === undefined || verdict.violation || verdict.matches_truncated) return [];
   const opening = Array.from(text.folded.toString("utf8", 0, 4 * end))
     .slice(0, end)
     .join("");

@@ -9,6 +9,9 @@ const schema = z.strictObject({
   keys: z.array(z.string().min(1)).default([]).describe("More attributes to remove. `*` stands for any text."),
 });
 
+/** It holds a tool call's arguments, and may stand on a span with no GenAI key. */
+const ACTION_KEY = "spanwatch.evidence.action";
+
 export const stripContent: EditorType<z.infer<typeof schema>> = {
   kind: "editor",
   type: "strip_content",
@@ -17,7 +20,7 @@ export const stripContent: EditorType<z.infer<typeof schema>> = {
   schema,
   create({ keys }, { genai, limits }) {
     const reader = new GenAiReader({ ...genai, kinds: new Set(), nesting: limits.nesting });
-    const isListed = anyGlob(keys);
+    const isListed = anyGlob([ACTION_KEY, ...keys]);
     const removeListed = ({ attributes }: Carrier, edits: Edit[]): void => {
       for (const key of attributes.keys()) {
         if (isListed(key)) for (const { at } of attributes.ranges(key)) edits.push({ at, kind: "remove" });
@@ -25,7 +28,6 @@ export const stripContent: EditorType<z.infer<typeof schema>> = {
     };
     return (record) => {
       const edits = reader.contentEdits(record);
-      if (keys.length === 0) return edits;
       removeListed(record, edits);
       for (const event of record.events()) removeListed(event, edits);
       return edits;

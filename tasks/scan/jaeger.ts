@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Refusal } from "../../core/base/refusal.ts";
+import { isObject } from "../../core/text/json.ts";
 
 const list = <T>(item: z.ZodType<T>): z.ZodType<T[]> =>
   z
@@ -10,25 +10,24 @@ const list = <T>(item: z.ZodType<T>): z.ZodType<T[]> =>
 const Tag = z.object({ key: z.string(), type: z.string().default("string"), value: z.unknown() });
 type Tag = z.infer<typeof Tag>;
 /** A 16-digit number has been quoted, to keep it exact. */
-const Microseconds = z.coerce.bigint().default(0n);
+const Microseconds = z
+  .union([z.number().transform(Math.round), z.string()])
+  .pipe(z.coerce.bigint<string | number>())
+  .default(0n);
 
-const Trace = z.object({
-  processes: z.record(z.string(), z.object({ serviceName: z.string(), tags: list(Tag) })),
-  spans: z.array(
-    z.object({
-      traceID: z.string(),
-      spanID: z.string(),
-      operationName: z.string().default(""),
-      processID: z.string().default(""),
-      references: list(z.object({ refType: z.string(), spanID: z.string() })),
-      startTime: Microseconds,
-      duration: Microseconds,
-      tags: list(Tag),
-      logs: list(z.object({ timestamp: Microseconds, fields: list(Tag) })),
-    }),
-  ),
+const Process = z.object({ serviceName: z.string(), tags: list(Tag) });
+const Span = z.object({
+  traceID: z.string(),
+  spanID: z.string(),
+  operationName: z.string().default(""),
+  processID: z.string().default(""),
+  references: list(z.object({ refType: z.string(), spanID: z.string() })),
+  startTime: Microseconds,
+  duration: Microseconds,
+  tags: list(Tag),
+  logs: list(z.object({ timestamp: Microseconds, fields: list(Tag) })),
 });
-type Span = z.infer<typeof Trace>["spans"][number];
+type Span = z.infer<typeof Span>;
 
 const VALUE_FIELDS: Record<string, string> = {
   bool: "boolValue",
@@ -40,21 +39,17 @@ const STATUS_ERROR = 2;
 
 /** Turns one trace of Jaeger's JSON back into OTLP/JSON. */
 export function jaegerToOtlp(spans: unknown[], processes: unknown): Record<string, unknown> {
-  const checked = Trace.safeParse({ spans, processes });
-  if (!checked.success) {
-    throw new Refusal(
-      "invalid",
-      `is not a whole Jaeger trace: "${String(checked.error.issues[0]?.path.at(-1))}" is absent or wrong`,
-    );
-  }
   const groups = new Map<string, unknown[]>();
-  for (const span of checked.data.spans) {
-    const name = valueOf(span.tags, "otel.scope.name") ?? valueOf(span.tags, "otel.library.name");
-    const scoped = { scope: { name }, spans: [toSpan(span)] };
-    if (groups.get(span.processID)?.push(scoped) === undefined) groups.set(span.processID, [scoped]);
+  for (const written of spans) {
+    const span = Span.safeParse(written).data;
+    const { tags = [], processID = "" } = span ?? {};
+    const name = valueOf(tags, "otel.scope.name") ?? valueOf(tags, "otel.library.name");
+    // A span that cannot be read stands as a broken record, so that it is counted and costs no other.
+    const scoped = { scope: { name }, spans: [span ? toSpan(span) : null] };
+    if (groups.get(processID)?.push(scoped) === undefined) groups.set(processID, [scoped]);
   }
   const resourceSpans = Array.from(groups, ([id, scopeSpans]) => {
-    const { serviceName, tags = [] } = checked.data.processes[id] ?? {};
+    const { serviceName = "", tags = [] } = Process.safeParse(isObject(processes) && processes[id]).data ?? {};
     const attributes = [{ key: "service.name", type: "string", value: serviceName }, ...tags].map(toAttribute);
     return { resource: { attributes }, scopeSpans };
   });

@@ -61,7 +61,7 @@ function readFrame(buffer: Buffer): { start: number; end: number } | undefined {
       return { start: 0, end: reader.size() + reader.pos };
     }
     const length = buffer.readUInt32BE();
-    const isRequest = length === 0 || (buffer[LENGTH_PREFIX] === GROUP_TAG && buffer[0]! < GROUP_TAG);
+    const isRequest = length > 0 && buffer[LENGTH_PREFIX] === GROUP_TAG && buffer[0]! < GROUP_TAG;
     return isRequest ? { start: LENGTH_PREFIX, end: LENGTH_PREFIX + length } : undefined;
   } catch {
     return undefined;

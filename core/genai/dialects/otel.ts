@@ -75,7 +75,7 @@ export const otel: Dialect = {
     ...["gen_ai.retrieval.query*", "gen_ai.retrieval.documents*", "gen_ai.memory.query*", "gen_ai.memory.records"],
     ...["gen_ai.*.input", "gen_ai.*.output", "gen_ai.*.content", "gen_ai.*.text", "gen_ai.*.content.*.value"],
     ...["gen_ai.evaluation.explanation", "gen_ai.prompt.variable.*", "mcp.request.argument.*"],
-    ...["gen_ai.request.messages", "gen_ai.response.tool_calls", "instructions"],
+    ...["gen_ai.request.messages", "gen_ai.response.tool_calls", "instructions", "gen_ai.tool.definitions"],
   ],
   read(inspection) {
     const { attributes } = inspection;
