@@ -33,6 +33,7 @@ const answering = (messages: string): Uint8Array =>
 const saying = (content: string): Uint8Array =>
   answering(JSON.stringify([{ role: "assistant", parts: [{ type: "text", content }] }]));
 const times = (count: number, record: Uint8Array): Uint8Array[] => Array.from({ length: count }, () => record);
+const findings = (length: number): Buffer => of(Array.from({ length }, (_, index) => saying(index + VIOLATION)));
 const nested = (depth: number): unknown => (depth === 0 ? 1 : [nested(depth - 1)]);
 const bomb = (name: "zstd" | "snappy") => async (): Promise<Buffer> =>
   (await codecFor(name)).compress(Buffer.alloc(4 * LIMIT), 1);
@@ -49,15 +50,19 @@ const TRIALS: Record<string, Trial> = {
   "10 million empty spans": { body: () => of(times(10_000_000, new Uint8Array())) },
   "500,000 model calls": { body: () => of(times(500_000, saying("a"))) },
   "63 MiB of noise": { body: () => Buffer.alloc(NEARLY, "\x0a\x02\x12\x00\xff", "latin1") },
-  "accepted: usual spans, about 52 MiB": { body: full },
-  "the same, 8 at once ": { body: full, copies: 8 },
-  "the same as JSON": { body: () => Buffer.from(toOtlpJson({ signal: "traces", bytes: full() })), isJson: true },
+  "52 MiB of usual spans": { body: full },
+  "52 MiB of usual spans, 8 at once": { body: full, copies: 8 },
+  "52 MiB of usual spans, as JSON": {
+    body: () => Buffer.from(toOtlpJson({ signal: "traces", bytes: full() })),
+    isJson: true,
+  },
   "one answer of 63 MiB": { body: () => of([saying(VIOLATION + "a ".repeat(NEARLY / 2))]) },
   "63 MiB of brackets as an answer": { body: () => of([answering("[".repeat(NEARLY))]) },
   "512 answers with 1,000 matches each": {
     body: () => of(Array.from({ length: 512 }, (_, index) => saying(index + VIOLATION.repeat(1000)))),
   },
-  "90,000 findings": { body: () => of(Array.from({ length: 90_000 }, (_, index) => saying(index + VIOLATION))) },
+  "24,000 findings": { body: () => findings(24_000) },
+  "90,000 findings": { body: () => findings(90_000) },
 };
 
 const rows: (string | number)[][] = [["request", "status", "answer ms", "peak MiB", "next request"]];

@@ -22,7 +22,10 @@ const limits = z
   .strictObject({
     request_bytes: sizeLimit(DEFAULT_LIMITS.request_bytes, "One request, also after decompression."),
     request_values: countLimit(DEFAULT_LIMITS.request_values, "Protobuf fields or JSON values in one request."),
-    request_results: countLimit(DEFAULT_LIMITS.request_results, "Outputs and other observations in one request."),
+    request_results: countLimit(
+      DEFAULT_LIMITS.request_results,
+      "Outputs in one request. One with a finding counts as four.",
+    ),
     in_flight_bytes: sizeLimit(DEFAULT_LIMITS.in_flight_bytes, "All requests that are being read or committed."),
     read_timeout: positiveDuration
       .prefault(`${DEFAULT_LIMITS.read_timeout / 1000}s`)

@@ -55,6 +55,8 @@ interface Shared extends RunnerOptions {
   logSightings: Sightings;
 }
 
+/** A finding takes about as much memory as this many clean results. */
+const FINDING_WEIGHT = 4;
 const REMEMBERED_IDS = 25_000;
 
 /** Runs detectors, for pipelines, `scan` and `replay` alike. */
@@ -119,6 +121,7 @@ class Run {
         inspected.captureHint = reader.captureHint(record);
         inspected.choices = declaredChoices(record);
       }
+      for (const { alert } of inspected.results) if (alert) count += FINDING_WEIGHT - 1;
       if (inspected.results.length > 0) all.push(inspected);
     }
     return all;
@@ -206,7 +209,7 @@ class Run {
 }
 
 export function resultsRefusal({ request_results, request_bytes }: Limits): Refusal {
-  const limits = `${request_results} results (service.limits.request_results) or ${request_bytes} bytes of them`;
+  const limits = `${request_results} results (service.limits.request_results; a finding counts as ${FINDING_WEIGHT}) or ${request_bytes} bytes of them`;
   return new Refusal("too_large", `the request gives more than ${limits}; send smaller batches`);
 }
 
