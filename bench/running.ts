@@ -72,7 +72,8 @@ async function isListening(port: number): Promise<boolean> {
   return connected.finally(() => socket.destroy());
 }
 
-async function freePort(): Promise<number> {
+/** A loopback port that was free a moment ago. */
+export async function freePort(): Promise<number> {
   const server = createServer();
   const { port } = await listen(server, { host: "127.0.0.1", port: 0 });
   await once(server.close(), "close");

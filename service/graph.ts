@@ -19,6 +19,8 @@ export interface Route {
   detectors: DetectorInstance[];
   /** Only those with an exporter. */
   branches: Branch[];
+  /** Whether each detector's results reach an exporter on the records themselves. */
+  isForwarded: boolean;
 }
 
 /** Where one `findings` receiver's records of one signal go. They skip the processors. */
@@ -62,8 +64,11 @@ function addResultRoute({ resultRoutes }: Graph, source: ResultSource, signal: S
 
 function addBranch({ routes }: Graph, receiver: string, signal: Signal, branch: Branch): void {
   const bySignal = routes.get(receiver) ?? new Map<Signal, Route>();
-  const route = bySignal.get(signal) ?? { detectors: [], branches: [] };
+  const route = bySignal.get(signal) ?? { detectors: [], branches: [], isForwarded: true };
   route.detectors = [...new Set([...route.detectors, ...branch.detectors])];
   if (branch.outlets.length > 0) route.branches.push(branch);
+  route.isForwarded = route.detectors.every((detector) =>
+    route.branches.some(({ detectors }) => detectors.includes(detector)),
+  );
   routes.set(receiver, bySignal.set(signal, route));
 }

@@ -70,11 +70,8 @@ export class Intake {
       const bytes = rewrite(request, inspected, branch, mask?.edits);
       return { outlets: branch.outlets, bytes, records: request.records };
     });
-    const isForwarded = route.detectors.every((detector) =>
-      route.branches.some(({ detectors }) => detectors.includes(detector)),
-    );
     for (const { source, signal, outlets } of this.#parts.resultRoutes) {
-      const bytes = source.encode(signal, inspected, isForwarded, now);
+      const bytes = source.encode(signal, inspected, route.isForwarded, now);
       if (bytes) shipments.push({ outlets, bytes, records: countRecords(bytes) });
     }
     const coverage = new Coverage();

@@ -42,10 +42,11 @@ function subjectsOf(
   limits: DetectorLimits,
 ): Subjects {
   const { text, responseId, callId, deliveredSha256 } = output;
-  const record = `record ${traceId} ${spanId} ${origin.service} ${output.context().conversation} ${endTime}`;
-  if (text === undefined) return [{ name: `${record} ${output.source}` }];
+  const record = (): string =>
+    `record ${traceId} ${spanId} ${origin.service} ${output.context().conversation} ${endTime}`;
+  if (text === undefined) return [{ name: `${record()} ${output.source}` }];
   const digest = text.utf8.length > limits.output_bytes ? text.sha256 : hash("sha256", essenceOf(text.value));
-  const subjects: Subjects = [{ name: `${traceId ? `trace ${traceId}` : record} ${digest}` }];
+  const subjects: Subjects = [{ name: `${traceId ? `trace ${traceId}` : record()} ${digest}` }];
   if (responseId)
     subjects.push({ name: `response ${responseId} ${digest}`, witness: traceId ? `scope ${scope}` : "no trace" });
   if (callId) subjects.push({ name: `call ${callId} ${digest}`, witness: output.source });

@@ -94,10 +94,6 @@ export class Attributes {
     if (!hasKey) this.#file("", pair);
   }
 
-  get size(): number {
-    return this.#pairs.size;
-  }
-
   /** Each key once, in the order of the wire. */
   keys(): IterableIterator<string> {
     return this.#pairs.keys();

@@ -57,11 +57,4 @@ export async function startBackend(behaviour: Behaviour = () => 200, tls?: TlsOp
   return backend;
 }
 
-/** A loopback port that was free a moment ago. */
-export async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address() as AddressInfo;
-  await new Promise((resolve) => server.close(resolve));
-  return port;
-}
+export { freePort } from "../../bench/running.ts";

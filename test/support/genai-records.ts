@@ -8,8 +8,8 @@ import { readJsonRequest, requestFromObject } from "../../core/otlp/from-json.ts
 import { readRequest, type Request } from "../../core/otlp/request.ts";
 import { splice } from "../../core/otlp/splice.ts";
 import { recordsOf, type RecordView } from "../../core/otlp/view.ts";
+import { anyValue, pairs } from "./otlp.ts";
 
-/** A list of pairs can repeat a key. */
 export type Plain = Record<string, unknown> | [string, unknown][];
 
 export interface PlainRecord {
@@ -32,20 +32,6 @@ const ALL_KINDS: ObservationKind[] = ["output", "user_turn", "tool_execution", "
 export function readerWith(options: Partial<ReaderOptions> = {}): GenAiReader {
   const kinds = new Set(ALL_KINDS);
   return new GenAiReader({ kinds, nesting: 64, lengthLimits: [], conversationKeys: [], mappings: [], ...options });
-}
-
-function anyValue(value: unknown): unknown {
-  if (typeof value === "string") return { stringValue: value };
-  if (typeof value === "boolean") return { boolValue: value };
-  if (typeof value === "number") return Number.isSafeInteger(value) ? { intValue: value } : { doubleValue: value };
-  if (value instanceof Buffer) return { bytesValue: value.toString("base64") };
-  if (Array.isArray(value)) return { arrayValue: { values: value.map(anyValue) } };
-  return value ? { kvlistValue: { values: pairs(value as Plain) } } : {};
-}
-
-function pairs(plain: Plain | undefined): unknown[] {
-  const entries = Array.isArray(plain) ? plain : Object.entries(plain ?? {});
-  return entries.filter(([, value]) => value !== undefined).map(([key, value]) => ({ key, value: anyValue(value) }));
 }
 
 export function requestFrom(plain: PlainRecord): Request {

@@ -45,14 +45,18 @@ export function encodeResponse(signal: Signal, response: object): Buffer {
 export function anyValue(value: any): any {
   if (typeof value === "string") return { stringValue: value };
   if (typeof value === "boolean") return { boolValue: value };
-  if (typeof value === "number") return Number.isInteger(value) ? { intValue: String(value) } : { doubleValue: value };
+  if (typeof value === "number")
+    return Number.isSafeInteger(value) ? { intValue: String(value) } : { doubleValue: value };
   if (value instanceof Uint8Array) return { bytesValue: Buffer.from(value).toString("base64") };
   if (Array.isArray(value)) return { arrayValue: { values: value.map(anyValue) } };
-  return value === null ? {} : { kvlistValue: { values: pairs(value) } };
+  return value === null || value === undefined ? {} : { kvlistValue: { values: pairs(value) } };
 }
 
-export function pairs(values: Record<string, unknown>) {
-  return Object.entries(values).flatMap(([key, value]) => (value === undefined ? [] : { key, value: anyValue(value) }));
+/** A list of pairs can repeat a key. */
+export function pairs(values: Record<string, unknown> | [string, unknown][] = {}) {
+  return (Array.isArray(values) ? values : Object.entries(values)).flatMap(([key, value]) =>
+    value === undefined ? [] : { key, value: anyValue(value) },
+  );
 }
 
 function plain(value: any = {}): any {
