@@ -39,7 +39,10 @@ const CASES: Record<string, Case> = {
   "text-x10": alone({ textScale: 10 }),
   "messages-x10": alone({ historyTurns: 30 }),
   "attributes-x10": alone({ extraAttributes: 117 }),
+  "spans-x5": alone({ spans: 640 }),
   "spans-x10": alone({ spans: 1280 }),
+  "spans-x20": alone({ spans: 2560 }),
+  "spans-x40": alone({ spans: 5120 }),
 };
 
 const command = new Command("npm run bench --")
